@@ -1,0 +1,57 @@
+"""ReID Lab: train and understand person re-identification models for cameras they were not trained on.
+
+Names load on first use, so that importing the package is instant.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from reid_engine.data.catalog import add_dataset, open_dataset
+    from reid_engine.data.check import check_dataset
+    from reid_engine.errors import ReidError
+    from reid_engine.models.calibration import calibrate
+    from reid_engine.models.catalog import add_model, load_model
+    from reid_engine.retrieval.evaluation import evaluate
+    from reid_engine.retrieval.scores import score_embeddings
+    from reid_engine.retrieval.search import search
+    from reid_engine.training.runs import resume, train
+
+_MODULES = {
+    "ReidError": "errors",
+    "add_dataset": "data.catalog",
+    "add_model": "models.catalog",
+    "calibrate": "models.calibration",
+    "check_dataset": "data.check",
+    "evaluate": "retrieval.evaluation",
+    "load_model": "models.catalog",
+    "open_dataset": "data.catalog",
+    "resume": "training.runs",
+    "score_embeddings": "retrieval.scores",
+    "search": "retrieval.search",
+    "train": "training.runs",
+}
+__all__ = [
+    "ReidError",
+    "add_dataset",
+    "add_model",
+    "calibrate",
+    "check_dataset",
+    "evaluate",
+    "load_model",
+    "open_dataset",
+    "resume",
+    "score_embeddings",
+    "search",
+    "train",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'reid_engine' has no attribute '{name}'")
+    return getattr(import_module(f"reid_engine.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

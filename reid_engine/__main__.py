@@ -1,0 +1,3 @@
+from reid_engine.cli import main
+
+main()

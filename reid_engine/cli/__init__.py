@@ -1,0 +1,33 @@
+"""The `reid` command. Each command imports the engine when it runs, so that help is instant."""
+
+import sys
+from collections.abc import Sequence
+
+from cyclopts import App, Parameter
+
+from reid_engine.cli import app_command, data_commands, model_commands, retrieval_commands, training_commands
+from reid_engine.cli.output import fail, showing_progress
+from reid_engine.errors import ReidError
+
+cli = App(
+    name="reid",
+    help="Train, score and inspect person re-identification models for cameras they were not trained on.",
+    default_parameter=Parameter(negative=()),
+    result_action="return_none",
+)
+for module in (app_command, data_commands, training_commands, retrieval_commands, model_commands):
+    module.register(cli)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        with showing_progress():
+            cli(sys.argv[1:] if arguments is None else arguments)
+    except ReidError as error:
+        fail(str(error))
+    except BrokenPipeError:
+        sys.exit(1)
+    except OSError as error:
+        fail(f"{error.strerror or error}: {error.filename}" if error.filename else str(error))
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,41 @@
+"""`reid app`."""
+
+import sys
+import tomllib
+from collections.abc import Iterator
+from typing import Any
+
+from cyclopts import App
+
+from reid_engine.home import bundled
+
+
+def _flags(settings: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            yield from _flags(value, f"{prefix}{name}.")
+        else:
+            yield from (f"--{prefix}{name}={each}" for each in (value if isinstance(value, list) else [value]))
+
+
+def app(*, port: int | None = None, headless: bool = False) -> None:
+    """Start the app, reachable from this machine only.
+
+    Parameters
+    ----------
+    port
+        By default 8501, or the next free one.
+    headless
+        Do not open a browser.
+    """
+    from streamlit.web.cli import main
+
+    # As flags, the settings hold from any folder and outrank the user's own Streamlit configuration.
+    flags = list(_flags(tomllib.loads((bundled(".streamlit") / "config.toml").read_text(encoding="utf-8"))))
+    flags += [f"--server.port={port}"] * (port is not None) + ["--server.headless=true"] * headless
+    sys.argv = ["streamlit", "run", str(bundled("app") / "main.py"), *flags]
+    main()
+
+
+def register(cli: App) -> None:
+    cli.command(app)

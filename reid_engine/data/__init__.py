@@ -1,0 +1,1 @@
+"""Datasets: reading their layouts, decoding images, sampling and augmenting batches."""

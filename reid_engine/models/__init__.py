@@ -1,0 +1,1 @@
+"""Models: the architecture spec, the network, checkpoint files, importers, calibration and export."""

@@ -1,0 +1,1 @@
+"""Retrieval: cached embeddings, gallery search, scores and k-reciprocal distances."""

@@ -1,0 +1,119 @@
+"""k-reciprocal Jaccard distances (Zhong et al., CVPR 2017), for re-ranking and for clustering.
+
+Each image is encoded as a sparse vector of weights on its reciprocal neighbours. No N x N matrix is built.
+"""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+
+from reid_engine import progress
+from reid_engine.models.inference import Vectors
+from reid_engine.retrieval.similarity import BLOCK_VALUES, Block, Indices, similarity_blocks
+
+RERANK_K1, RERANK_K2, RERANK_ORIGINAL_SHARE = 20, 6, 0.3
+_PAIRS_AT_ONCE = 2**19
+
+
+def _neighbours(vectors: torch.Tensor, count: int) -> tuple[Indices, Vectors]:
+    """Each row's nearest rows, itself first, and its largest squared distance to any."""
+    nearest = np.empty((len(vectors), count), np.int64)
+    farthest = np.empty(len(vectors), np.float32)
+    for start, block in similarity_blocks(vectors, vectors, "euclidean"):
+        rows = np.arange(start, start + len(block))
+        farthest[rows] = -torch.from_numpy(block).amin(1).numpy()
+        block[rows - start, rows] = np.inf
+        nearest[rows] = torch.from_numpy(block).topk(count).indices.numpy()
+        progress.report("Finding neighbours", start + len(block), len(vectors))
+    return nearest, farthest.clip(min=1e-12)
+
+
+def _graph(nearest: Indices) -> csr_array:
+    size, count = nearest.shape
+    starts = np.arange(0, nearest.size + 1, count, dtype=np.int32)
+    return csr_array((np.ones(nearest.size, np.float32), nearest.astype(np.int32).ravel(), starts), (size, size))
+
+
+def _reciprocal(nearest: Indices) -> csr_array:
+    graph = _graph(nearest)
+    return csr_array(graph.multiply(graph.T))
+
+
+def _entry_rows(matrix: csr_array) -> Indices:
+    return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+
+
+def _pair_distances(vectors: torch.Tensor, first: Indices, second: Indices) -> Vectors:
+    step = max(1, 2**18 // vectors.shape[1])  # small enough to stay in cache
+    pairs = zip(torch.from_numpy(first).split(step), torch.from_numpy(second).split(step), strict=True)
+    gaps = (vectors.index_select(0, a).sub_(vectors.index_select(0, b)).square_().sum(1) for a, b in pairs)
+    return torch.cat(list(gaps)).numpy()
+
+
+def encode(vectors: torch.Tensor, k1: int, k2: int, scaled: bool) -> tuple[csr_array, Vectors]:
+    """Rows that sum to 1, and each row's largest squared distance.
+
+    `scaled` is the re-ranking paper's form: k1 neighbours besides the image, with distances divided by the
+    row's largest. Otherwise it is SpCL's form for clustering: k1 counting the image, and plain distances.
+    """
+    reach, half = k1 + scaled, round(k1 / 2) + 1
+    nearest, farthest = _neighbours(vectors, min(max(reach, half, k2), len(vectors)))
+    reciprocal, close = _reciprocal(nearest[:, :reach]), _reciprocal(nearest[:, :half])
+    # A neighbour brings its own close neighbours along if over two thirds of them are neighbours already.
+    shared = csr_array((reciprocal @ close.T).multiply(reciprocal))
+    shared.data = (3 * shared.data > 2 * np.diff(close.indptr)[shared.indices]).astype(np.float32)
+    shared.eliminate_zeros()
+    weights = csr_array(reciprocal + shared @ close)
+    rows = _entry_rows(weights)
+    distances = _pair_distances(vectors, rows, weights.indices.astype(np.int64))
+    weights.data = np.exp(-distances / (farthest[rows] if scaled else 1))
+    weights.data /= weights.sum(1)[rows]
+    expansion = nearest[:, :k2]
+    averaged = csr_array(_graph(expansion) @ weights)
+    averaged.data /= expansion.shape[1]
+    return averaged, farthest
+
+
+def jaccard_rows(rows: csr_array, by_neighbour: csr_array) -> Vectors:
+    """Dense distances from some encoded rows to the images that are the columns of `by_neighbour`."""
+    overlap = np.empty((rows.shape[0], by_neighbour.shape[1]), np.float32)
+    pairs = int(np.diff(by_neighbour.indptr)[rows.indices].sum())
+    step = max(1, rows.shape[0] * _PAIRS_AT_ONCE // max(1, pairs))
+
+    def fill(start: int) -> None:
+        some = rows[start : start + step]
+        others = by_neighbour[some.indices]
+        smaller = np.minimum(others.data, np.repeat(some.data, np.diff(others.indptr)))
+        shared = overlap[start : start + step]
+        # Making it dense adds up the entries that fall on the same pair of images.
+        csr_array((smaller, others.indices, others.indptr[some.indptr]), shared.shape).toarray(out=shared)
+        np.divide(shared, 2 - shared, out=shared)
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        list(pool.map(fill, range(0, rows.shape[0], step)))
+    return np.subtract(1, overlap, out=overlap).clip(0, 1, out=overlap)
+
+
+def jaccard_blocks(encoded: csr_array) -> Iterator[Block]:
+    """The distances between all encoded images, a block of rows at a time."""
+    by_neighbour = csr_array(encoded.T)
+    step = max(1, BLOCK_VALUES // 4 // encoded.shape[0])
+    for start in range(0, encoded.shape[0], step):
+        block = jaccard_rows(encoded[start : start + step], by_neighbour)
+        np.fill_diagonal(block[:, start:], 0)
+        yield start, block
+
+
+def reranked_blocks(query: torch.Tensor, gallery: torch.Tensor, metric: str) -> Iterator[Block]:
+    """One minus the re-ranked distance, for prepared vectors, in the shape of `similarity_blocks`."""
+    encoded, farthest = encode(torch.cat([query, gallery]), RERANK_K1, RERANK_K2, scaled=True)
+    by_neighbour = csr_array(encoded[len(query) :].T)
+    for start, block in similarity_blocks(query, gallery, "euclidean"):
+        rows = slice(start, start + len(block))
+        block *= RERANK_ORIGINAL_SHARE / farthest[rows, None]
+        block -= (1 - RERANK_ORIGINAL_SHARE) * jaccard_rows(encoded[rows], by_neighbour)
+        block += 1
+        yield start, block
