@@ -25,8 +25,8 @@ _IMAGES_FOR_A_CLASS_MEAN = 8
 
 
 class MutualTeachingSettings(Clustering, Settings):
-    target_identities: int = Field(0, ge=0, le=4096)
-    """Pseudo-identities in a batch. 0 means as many as from each source."""
+    target_identities: int = Field(4, ge=2, le=4096)
+    """Pseudo-identities in a batch."""
     target_start: Literal["largest", "mean"] = "largest"
     """The target's expert starts as that of the source with the most identities, or as the mean of all."""
     recalibrate: bool = True
@@ -48,15 +48,11 @@ class MutualTeachingSettings(Clustering, Settings):
     cmmd: bool = True
     """Align their identity centres."""
 
-    @property
-    def pseudo_identities(self) -> int:
-        return max(2, self.target_identities or self.identities)
-
     def title(self, has_experts: bool) -> str:
         return "MEFE/GBR" if has_experts else "Mutual teaching"
 
     def batch_images(self, sources: int) -> int:
-        return super().batch_images(sources) + self.pseudo_identities * self.images
+        return super().batch_images(sources) + self.target_identities * self.images
 
     def weights(self) -> dict[str, float]:
         """Of each term for one student. The two students' terms are added, so the MMD terms are their mean."""
@@ -86,7 +82,7 @@ class MutualTeaching(Method):
         self._source_labels = np.concatenate([pool.labels for pool in pools.sources])
         self._target_domain = len(pools.sources)
         self._one_start = len(networks) == 1
-        self.pseudo_labels = PseudoLabels(settings, pools.target, settings.pseudo_identities)
+        self.pseudo_labels = PseudoLabels(settings, pools.target, settings.target_identities)
         classes = pools.identities + self.pseudo_labels.capacity
         self.students = [Heads(self._with_target(network), classes) for network in [*networks, *networks][-2:]]
         self.teachers = [copy.deepcopy(student).requires_grad_(False) for student in self.students]
@@ -138,7 +134,7 @@ class MutualTeaching(Method):
         settings, pseudo = self.settings, self.pseudo_labels
         parts = [sampler.draw(generator, settings.identities, settings.images) for sampler in self._samplers]
         sources = np.concatenate(parts)
-        target = pseudo.sampler.draw(generator, settings.pseudo_identities, settings.images)
+        target = pseudo.sampler.draw(generator, settings.target_identities, settings.images)
         return (
             np.concatenate([sources, self.pools.target.rows[target]]),
             np.concatenate([self._source_labels[sources], self.pools.identities + pseudo.labels[target]]),

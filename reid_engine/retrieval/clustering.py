@@ -11,6 +11,7 @@ from reid_engine.retrieval.jaccard import encode, jaccard_blocks
 from reid_engine.retrieval.similarity import Indices, prepared
 
 RHO = 0.0016
+_ROUNDING = 1e-5  # equal encodings are this far apart in float32
 
 
 class Clusters(NamedTuple):
@@ -62,7 +63,7 @@ def _rho_radius(encoded: csr_array) -> float:
     most = max(1, round(RHO * size * (size - 1) / 2))
     smallest, pairs, bound = np.empty(0, np.float32), 0, np.inf
     for start, block in jaccard_blocks(encoded):
-        counted = np.triu(block > 0, start + 1)
+        counted = np.triu(block > _ROUNDING, start + 1)
         pairs += int(np.count_nonzero(counted))
         smallest = np.concatenate([smallest, block[counted & (block < bound)]])
         if len(smallest) > most:

@@ -115,9 +115,9 @@ def _target(recipe: Recipe, dataset: Dataset, sources: list[Part]) -> Part:
                 "an unseen domain. For a same-domain run, add --same-domain true."
             )
     for stage in recipe.stages.values():
-        if isinstance(stage, MutualTeachingSettings) and len(records) < stage.pseudo_identities * stage.min_samples:
+        if isinstance(stage, MutualTeachingSettings) and len(records) < stage.target_identities * stage.min_samples:
             raise ReidError(
-                f"The target {dataset.name} has {len(records)} images, too few for {stage.pseudo_identities} clusters "
+                f"The target {dataset.name} has {len(records)} images, too few for {stage.target_identities} clusters "
                 f"of {stage.min_samples}. Add images, or lower --target-identities."
             )
     return part
