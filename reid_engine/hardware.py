@@ -25,7 +25,7 @@ def pick_device(name: str = "auto") -> torch.device:
     return torch.device(name)
 
 
-def pick_precision(device: torch.device, wanted: str = "auto") -> str:
+def pick_precision(device: torch.device, wanted: str, image_width: int) -> str:
     """16-bit arithmetic only where the hardware has it, since emulating it is slower than fp32."""
     if wanted in DTYPES:
         return wanted
@@ -34,7 +34,8 @@ def pick_precision(device: torch.device, wanted: str = "auto") -> str:
     if device.type == "cuda":
         generation = torch.cuda.get_device_capability(device)[0]
         return "bf16" if generation >= 8 else "fp16" if generation == 7 else "fp32"
-    return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
+    # On Intel's AMX, bf16 convolutions give wrong values once a feature map is down to one column.
+    return "bf16" if torch.cpu._is_avx512_bf16_supported() and image_width >= 64 else "fp32"
 
 
 def keep_freed_memory() -> None:

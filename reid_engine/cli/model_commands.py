@@ -1,10 +1,8 @@
 """`reid model …`, `reid calibrate` and `reid export`."""
 
-from typing import Annotated
+from cyclopts import App
 
-from cyclopts import App, Parameter
-
-from reid_engine.cli.output import AsJson, DatasetName, Device, Expert, ModelName, print_json, print_table, say
+from reid_engine.cli.output import AsJson, DatasetName, Device, Expert, FreeOptions, ModelName, parse_options, print_json, print_table, say
 
 
 def show(model: ModelName, /, *, as_json: AsJson = False) -> None:
@@ -16,11 +14,11 @@ def show(model: ModelName, /, *, as_json: AsJson = False) -> None:
     print_json(facts) if as_json else print_table(next(iter(facts.items())), list(facts.items())[1:])
 
 
-def add(path: str, /, *, name: str, **corrections: Annotated[str, Parameter(show=False)]) -> None:
+def add(path: str, /, *corrections: FreeOptions, name: str) -> None:
     """Remember a checkpoint under a name. Correct an import's assumptions with options such as --last-stride 1."""
     from reid_engine.models.catalog import add_model
 
-    show(add_model(path, name, corrections).name)
+    show(add_model(path, name, parse_options(corrections)).name)
 
 
 def list_models(*, as_json: AsJson = False) -> None:

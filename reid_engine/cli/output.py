@@ -10,6 +10,7 @@ from typing import Annotated, Any, NoReturn
 from cyclopts import Parameter
 
 from reid_engine import progress
+from reid_engine.errors import ReidError
 
 AsJson = Annotated[bool, Parameter(name="--json", help="Print only JSON.")]
 ModelName = Annotated[str, Parameter(help="A checkpoint, a run folder or a model's name.")]
@@ -17,6 +18,24 @@ DatasetName = Annotated[str, Parameter(help="A folder, a CSV manifest or a datas
 Device = Annotated[str, Parameter(help="auto, cpu, cuda or cuda:N.")]
 Precision = Annotated[str, Parameter(help="auto, fp32, bf16 or fp16.")]
 Expert = Annotated[str | None, Parameter(help="The expert that serves, for a model that has several.")]
+FreeOptions = Annotated[str, Parameter(allow_leading_hyphen=True, show=False)]
+
+
+def parse_options(words: Sequence[str]) -> dict[str, str]:
+    """Reads `--name value` and `--name=value`. A bare `--name` is true, and `--no-name` false."""
+    options, waiting = {}, ""
+    for word in words:
+        if word.startswith("--"):
+            name, equals, value = word[2:].partition("=")
+            negated = name.startswith("no-") and not equals
+            name = name.removeprefix("no-" * negated).replace("-", "_")
+            options[name] = value if equals else "false" if negated else "true"
+            waiting = "" if equals or negated else name
+        elif waiting:
+            options[waiting], waiting = word, ""
+        else:
+            raise ReidError(f"'{word}' belongs to no option. Write --name value, and repeat --source for each source.")
+    return options
 
 
 def _plain(text: str) -> str:

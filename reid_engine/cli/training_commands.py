@@ -1,10 +1,10 @@
 """`reid train`, `reid resume` and `reid recipe`."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from cyclopts import App, Parameter
+from cyclopts import App
 
-from reid_engine.cli.output import AsJson, print_json, print_table, say
+from reid_engine.cli.output import AsJson, FreeOptions, parse_options, print_json, print_table, say
 
 
 def _finished(folder: str, as_json: bool) -> None:
@@ -21,13 +21,12 @@ def _finished(folder: str, as_json: bool) -> None:
 def train(
     recipe: str,
     /,
-    *,
+    *overrides: FreeOptions,
     out: str,
     source: list[str] | None = None,
     target: str | None = None,
     start_from: list[str] | None = None,
     as_json: AsJson = False,
-    **overrides: Annotated[str, Parameter(show=False)],
 ) -> None:
     """Train a recipe. Any of its fields is an option too: --steps 500, --seed 1, --adapt.lr 1e-4.
 
@@ -47,7 +46,7 @@ def train(
     from reid_engine.training import runs
 
     given: dict[str, Any] = {"sources": source, "target": target, "start_from": start_from}
-    runs.train(recipe, out, **overrides, **{name: value for name, value in given.items() if value is not None})
+    runs.train(recipe, out, **parse_options(overrides) | {name: value for name, value in given.items() if value is not None})
     _finished(out, as_json)
 
 

@@ -43,7 +43,7 @@ class Model:
         self.checkpoint, self.name, self.path = checkpoint, name, path
         self.card, self.spec = checkpoint.card, checkpoint.card.spec
         self.device = pick_device(device)
-        self.precision = pick_precision(self.device, precision)
+        self.precision = pick_precision(self.device, precision, self.spec.width)
         self.chosen_expert: int | None = None
         self.width = Network.from_state(self.spec, checkpoint.weights, str(path or name)).width
         if broken := [key for key, tensor in checkpoint.weights.items() if not tensor.sum().isfinite()]:

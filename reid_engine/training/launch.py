@@ -20,7 +20,7 @@ def launch(recipe: Recipe) -> tuple[Fabric, str]:
     """With several devices, Fabric starts this program's command line again for each."""
     logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
     device = pick_device(recipe.device)
-    precision = pick_precision(device, recipe.precision)
+    precision = pick_precision(device, recipe.precision, recipe.model.width)
     under_torchrun = "TORCHELASTIC_RUN_ID" in os.environ
     local = int(os.environ["LOCAL_WORLD_SIZE"]) if under_torchrun else recipe.devices
     world = int(os.environ["WORLD_SIZE"]) if under_torchrun else local

@@ -18,10 +18,10 @@ from tests.support import assert_same_tensors, random_model, random_network, wri
 MEFE = {"norm": "mibn", "dsi": "domain", "experts": True, "gbr": "gat_gcn", "domains": 3}
 CONFIGURATIONS = [
     {},
-    {"backbone": "resnet18", "last_stride": 2, "pooling": "gem", "stem": "ceil_pool"},
+    {"backbone": "resnet18", "last_stride": 2, "height": 128, "width": 64, "pooling": "gem", "stem": "ceil_pool"},
     {"backbone": "resnet50", "norm": "ibn", "stem": "no_relu"},
     {"backbone": "osnet_x0_25", "norm": "ibn", "projection": 32, "neck": "bn_relu"},
-    MEFE,
+    MEFE | {"width": 64},
     MEFE | {"norm": "ibn", "dsi": "domain_keep_affine", "gbr": "gcn_gcn", "edge": "constant"},
     MEFE | {"norm": "bn", "dsi": "off", "gbr": "off"},
     MEFE | {"dsi": "off", "experts": False},
@@ -62,7 +62,7 @@ def test_an_embedding_is_the_same_alone_and_in_any_batch(fields, crops, device):
 
 
 def test_mixed_precision_stays_close(crops, device):
-    model = random_model("bf16", str(device), **MEFE)
+    model = random_model("bf16", str(device), width=64, **MEFE)
     assert relative_error(model.embed(crops), Model(model.checkpoint, "exact", None, "cpu", "fp32").embed(crops)) < 0.1
 
 
