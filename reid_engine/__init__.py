@@ -3,10 +3,12 @@
 Names load on first use, so that importing the package is instant.
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from reid_engine.analysis.comparison import compare
     from reid_engine.data.catalog import add_dataset, open_dataset
     from reid_engine.data.check import check_dataset
     from reid_engine.errors import ReidError
@@ -15,7 +17,11 @@ if TYPE_CHECKING:
     from reid_engine.retrieval.evaluation import evaluate
     from reid_engine.retrieval.scores import score_embeddings
     from reid_engine.retrieval.search import search
+    from reid_engine.studies.running import run_study
     from reid_engine.training.runs import resume, train
+
+# By default OpenMP's idle threads spin so long that the app and a run on the same cores slow each other tenfold.
+os.environ.setdefault("GOMP_SPINCOUNT", "10000")
 
 _MODULES = {
     "ReidError": "errors",
@@ -23,10 +29,12 @@ _MODULES = {
     "add_model": "models.catalog",
     "calibrate": "models.calibration",
     "check_dataset": "data.check",
+    "compare": "analysis.comparison",
     "evaluate": "retrieval.evaluation",
     "load_model": "models.catalog",
     "open_dataset": "data.catalog",
     "resume": "training.runs",
+    "run_study": "studies.running",
     "score_embeddings": "retrieval.scores",
     "search": "retrieval.search",
     "train": "training.runs",
@@ -37,10 +45,12 @@ __all__ = [
     "add_model",
     "calibrate",
     "check_dataset",
+    "compare",
     "evaluate",
     "load_model",
     "open_dataset",
     "resume",
+    "run_study",
     "score_embeddings",
     "search",
     "train",

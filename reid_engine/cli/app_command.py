@@ -1,4 +1,4 @@
-"""`reid app`."""
+"""`reid app` and `reid report`."""
 
 import sys
 import tomllib
@@ -7,6 +7,7 @@ from typing import Any
 
 from cyclopts import App
 
+from reid_engine.cli.output import AsJson, print_json, say
 from reid_engine.home import bundled
 
 
@@ -37,5 +38,20 @@ def app(*, port: int | None = None, headless: bool = False) -> None:
     main()
 
 
+def report(*, out: str = "report.html", title: str = "ReID Lab findings", as_json: AsJson = False) -> None:
+    """Write the notebook as one HTML file that works offline.
+
+    Parameters
+    ----------
+    out
+        A new file.
+    """
+    from reid_engine.notebook.report import write_report
+
+    path, findings = write_report(out, title)
+    print_json({"file": str(path), "findings": findings}) if as_json else say(f"Wrote {findings} findings to {path}")
+
+
 def register(cli: App) -> None:
     cli.command(app)
+    cli.command(report)

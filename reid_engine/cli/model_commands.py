@@ -2,7 +2,18 @@
 
 from cyclopts import App
 
-from reid_engine.cli.output import AsJson, DatasetName, Device, Expert, FreeOptions, ModelName, parse_options, print_json, print_table, say
+from reid_engine.cli.output import (
+    AsJson,
+    DatasetName,
+    Device,
+    Expert,
+    FreeOptions,
+    ModelName,
+    parse_options,
+    print_json,
+    print_table,
+    say,
+)
 
 
 def show(model: ModelName, /, *, as_json: AsJson = False) -> None:

@@ -1,4 +1,4 @@
-"""`reid evaluate`, `reid search` and `reid embed`."""
+"""`reid evaluate`, `reid compare`, `reid search` and `reid embed`."""
 
 from dataclasses import asdict
 from typing import Literal
@@ -43,6 +43,37 @@ def evaluate(
         return print_json(scores.as_dict())
     print_table(scores.headline, [[f"{100 * value:.1f}" for value in scores.headline.values()]])
     say(f"\nScored {scores.queries_scored:,} of {scores.queries:,} queries on {scores.protocol}")
+
+
+def compare(
+    model_a: ModelName,
+    model_b: ModelName,
+    dataset: DatasetName,
+    /,
+    *,
+    rerank: bool = False,
+    device: Device = "auto",
+    precision: Precision = "auto",
+    as_json: AsJson = False,
+) -> None:
+    """Say whether model B beats model A, with a paired bootstrap interval over identities.
+
+    Parameters
+    ----------
+    rerank
+        Apply k-reciprocal re-ranking.
+    """
+    import reid_engine as reid
+    from reid_engine.analysis.comparison import SEEDS_CAVEAT
+
+    first, second = (reid.load_model(model, device, precision) for model in (model_a, model_b))
+    comparison = reid.compare(first, second, dataset, rerank)
+    if as_json:
+        return print_json(comparison.as_dict())
+    sides = list(zip("AB", comparison.names, comparison.scores, strict=True))
+    rows = [(side, name, *(f"{100 * value:.1f}" for value in scores.headline.values())) for side, name, scores in sides]
+    print_table(("", "model", *comparison.scores[0].headline), rows)
+    say("\n".join(["", comparison.verdict, SEEDS_CAVEAT, "", *(f"{side}: {s.protocol}" for side, _, s in sides)]))
 
 
 def search(
@@ -115,5 +146,5 @@ def embed(
 
 
 def register(cli: App) -> None:
-    for command in (evaluate, search, embed):
+    for command in (evaluate, compare, search, embed):
         cli.command(command)

@@ -96,6 +96,11 @@ class Card(Schema):
     def domains(self) -> list[Domain]:
         return self.seen[: self.spec.domains]
 
+    @property
+    def stage_settings(self) -> dict[str, Any]:
+        """The recipe's settings for the stage that made this checkpoint."""
+        return dict(self.recipe["stages"][self.training["stage"]])
+
     def exposure(self, dataset: Dataset) -> Exposure:
         met = {domain.exposure for domain in self.seen if domain.overlaps(dataset)}
         fallback: Exposure = "never" if self.history_known else "unknown"

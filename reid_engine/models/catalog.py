@@ -17,6 +17,7 @@ from reid_engine.models.model import Model
 IMAGENET = "imagenet-resnet50"
 FINAL_MODEL = "model.safetensors"
 _SUFFIXES = (".safetensors", ".pth", ".pt", ".ckpt", ".bin")
+_TRAINED = (f"studies/*/runs/*/{FINAL_MODEL}", "runs/*/*.safetensors")
 ModelLike = Model | str | os.PathLike[str]
 
 
@@ -28,7 +29,7 @@ def model_paths() -> dict[str, Path]:
         for path in sorted(folder.glob("[!.]*"))
         if path.is_file() and (path.suffix in _SUFFIXES or ".pth.tar" in path.name)
     }
-    trained = {_name_in_run(path): path for path in sorted(home().glob("runs/*/*.safetensors"))}
+    trained = {_name_in_run(path): path for pattern in _TRAINED for path in sorted(home().glob(pattern))}
     added = {name: Path(entry.path) for name, entry in registry.entries("model").items()}
     return trained | dropped | added
 

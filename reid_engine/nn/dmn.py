@@ -33,11 +33,13 @@ class Grouping:
         largest = min(self.fixed_group or self.max_group or max(domains - 1, 1), domains)
         return range(largest if self.fixed_group else 1, largest + 1)
 
-    def draw(self, domains: list[int]) -> Partition:
+    def draw(self, domains: list[int], generator: torch.Generator | None = None) -> Partition:
         """Uses PyTorch's CPU generator, so `torch.manual_seed` fixes it and the GPU is never waited for."""
         sizes = self.sizes(len(domains))
-        size = sizes[int(torch.randint(len(sizes), (), device="cpu"))]
-        shuffled = [domains[index] for index in torch.randperm(len(domains), device="cpu").tolist()]
+        size = sizes[int(torch.randint(len(sizes), (), generator=generator, device="cpu"))]
+        shuffled = [
+            domains[index] for index in torch.randperm(len(domains), generator=generator, device="cpu").tolist()
+        ]
         return tuple(tuple(sorted(shuffled[start : start + size])) for start in range(0, len(domains), size))
 
 

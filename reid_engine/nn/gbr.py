@@ -9,6 +9,8 @@ from torch.nn.functional import leaky_relu
 from reid_engine.nn.domains import current_domains
 
 SLOPE = 0.2
+USEFUL_EDGES = (0.01, 0.99)
+"""Outside this range, Gaussian edges cut the graph or are as good as constant."""
 Edge = Literal["gaussian", "constant"]
 
 

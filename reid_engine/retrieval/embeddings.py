@@ -1,21 +1,24 @@
 """Embedding a dataset's images once. Every score and view reads from here."""
 
 import hashlib
+import threading
 import uuid
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from reid_engine import cache
 from reid_engine.data.records import Dataset, Record
 from reid_engine.files import digest, stamp
 from reid_engine.models.inference import Vectors
 from reid_engine.models.model import Model, Statistics
-from reid_engine import cache
 
 # Raise this when a change to decoding or inference alters embeddings.
 EMBEDDING_VERSION = 1
 _SHARD_IMAGES = 2048
+_embedding_into: dict[Path, threading.Lock] = defaultdict(threading.Lock)
 
 
 def _image_key(record: Record, statistics: Statistics) -> bytes:
@@ -25,7 +28,11 @@ def _image_key(record: Record, statistics: Statistics) -> bytes:
 def embed_records(model: Model, dataset: Dataset, records: Sequence[Record]) -> Vectors:
     """A raw embedding for each record. Only images that are new or changed are computed."""
     folder = cache.cache_folder() / digest(EMBEDDING_VERSION, model.digest, model.precision, model.device.type)
-    statistics = model.statistics_for(dataset, [record.camera for record in records])
+    with _embedding_into[folder]:  # a second thread that wants the same images finds them cached
+        return _read_or_embed(folder, model, records, model.statistics_for(dataset, [r.camera for r in records]))
+
+
+def _read_or_embed(folder: Path, model: Model, records: Sequence[Record], statistics: list[Statistics]) -> Vectors:
     keys = list(map(_image_key, records, statistics))
     missing: dict[bytes, list[int]] = {}
     for row, key in enumerate(keys):

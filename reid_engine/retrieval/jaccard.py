@@ -18,7 +18,7 @@ RERANK_K1, RERANK_K2, RERANK_ORIGINAL_SHARE = 20, 6, 0.3
 _PAIRS_AT_ONCE = 2**19
 
 
-def _neighbours(vectors: torch.Tensor, count: int) -> tuple[Indices, Vectors]:
+def nearest_rows(vectors: torch.Tensor, count: int) -> tuple[Indices, Vectors]:
     """Each row's nearest rows, itself first, and its largest squared distance to any."""
     nearest = np.empty((len(vectors), count), np.int64)
     farthest = np.empty(len(vectors), np.float32)
@@ -46,7 +46,7 @@ def _entry_rows(matrix: csr_array) -> Indices:
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
 
 
-def _pair_distances(vectors: torch.Tensor, first: Indices, second: Indices) -> Vectors:
+def pair_distances(vectors: torch.Tensor, first: Indices, second: Indices) -> Vectors:
     step = max(1, 2**18 // vectors.shape[1])  # small enough to stay in cache
     pairs = zip(torch.from_numpy(first).split(step), torch.from_numpy(second).split(step), strict=True)
     gaps = (vectors.index_select(0, a).sub_(vectors.index_select(0, b)).square_().sum(1) for a, b in pairs)
@@ -60,7 +60,7 @@ def encode(vectors: torch.Tensor, k1: int, k2: int, scaled: bool) -> tuple[csr_a
     row's largest. Otherwise it is SpCL's form for clustering: k1 counting the image, and plain distances.
     """
     reach, half = k1 + scaled, round(k1 / 2) + 1
-    nearest, farthest = _neighbours(vectors, min(max(reach, half, k2), len(vectors)))
+    nearest, farthest = nearest_rows(vectors, min(max(reach, half, k2), len(vectors)))
     reciprocal, close = _reciprocal(nearest[:, :reach]), _reciprocal(nearest[:, :half])
     # A neighbour brings its own close neighbours along if over two thirds of them are neighbours already.
     shared = csr_array((reciprocal @ close.T).multiply(reciprocal))
@@ -68,7 +68,7 @@ def encode(vectors: torch.Tensor, k1: int, k2: int, scaled: bool) -> tuple[csr_a
     shared.eliminate_zeros()
     weights = csr_array(reciprocal + shared @ close)
     rows = _entry_rows(weights)
-    distances = _pair_distances(vectors, rows, weights.indices.astype(np.int64))
+    distances = pair_distances(vectors, rows, weights.indices.astype(np.int64))
     weights.data = np.exp(-distances / (farthest[rows] if scaled else 1))
     weights.data /= weights.sum(1)[rows]
     expansion = nearest[:, :k2]

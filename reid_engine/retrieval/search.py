@@ -58,6 +58,8 @@ class Searcher:
         if person is not None and camera is not None:
             labels = trial_labels(Trial([Record("", person, camera)], self.dataset.gallery))
             left_out = set(Matcher(*labels)(0)[1].tolist())
+        elif person is None and isinstance(image, str) and not self.dataset.query:
+            left_out = {row for row, record in enumerate(self.dataset.gallery) if record.path == image}
         vector = self.model.embed([image], self.dataset, [camera])[0]
         found = zip(*self._index.search(vector, top + len(left_out)), strict=True)
         kept = [(self.dataset.gallery[row], float(score)) for row, score in found if row not in left_out]

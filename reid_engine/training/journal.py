@@ -10,7 +10,8 @@ import torch
 from reid_engine import progress, ranks
 from reid_engine.errors import ReidError, require_known_format
 from reid_engine.files import write_atomically
-from reid_engine.training.run_folder import FORMAT, RunFolder
+from reid_engine.training.run_folder import RunFolder
+from reid_engine.training.work_folder import FORMAT
 
 logger = logging.getLogger("reid_engine")
 _STATUS_SECONDS = 1.0

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from reid_engine.data.records import Dataset
-from reid_engine.errors import unknown_name
+from reid_engine.errors import ReidError, unknown_name
 from reid_engine.training.recipe import Recipe, read_recipe, validated
 
 RecipeLike = Recipe | str | os.PathLike[str]
@@ -43,6 +43,14 @@ def load_recipe(reference: RecipeLike, overrides: Mapping[str, Any] | None = Non
         if (title, "decay_steps") not in changed:
             sections[title]["decay_steps"] = [max(1, round(step * ratio)) for step in stage.decay_steps]
     return validated(fields)
+
+
+def parse_lines(text: str) -> dict[str, str]:
+    """Overrides as a user types them: `name = value`, one to a line."""
+    pairs = [line.partition("=") for line in text.splitlines() if line.strip() and not line.lstrip().startswith("#")]
+    if odd := [name for name, equals, _ in pairs if not equals]:
+        raise ReidError(f"Write each change as name = value. This line has no equals sign: {odd[0]}")
+    return {name.strip(): value.strip().strip("\"'") for name, _, value in pairs}
 
 
 def _like(current: Any, value: Any) -> Any:

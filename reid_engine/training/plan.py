@@ -1,7 +1,7 @@
 """Opening and checking a recipe's data before anything is trained."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -55,14 +55,16 @@ class Plan:
         return run
 
 
-def make_plan(recipe: Recipe) -> Plan:
+def make_plan(recipe: Recipe, opened: Mapping[str, Dataset] | None = None) -> Plan:
+    """`opened` spares reading datasets again that the caller already has, by the recipe's names for them."""
+    known = opened or {}
     if not recipe.sources:
         raise ReidError("Training needs at least one labelled source. Give each with --source.")
     if recipe.adapts and not recipe.target:
         raise ReidError("Adaptation needs the images to adapt to. Give them with --target.")
-    target = open_dataset(recipe.target) if recipe.target else None
+    target = open_dataset(known.get(recipe.target, recipe.target)) if recipe.target else None
     sources: list[Part] = []
-    for dataset in map(open_dataset, recipe.sources):
+    for dataset in (open_dataset(known.get(name, name)) for name in recipe.sources):
         if twin := next((part for part in sources if part.domain.overlaps(dataset)), None):
             raise ReidError(f"The sources {twin.dataset.name} and {dataset.name} hold the same images. Give one.")
         sources.append(_source(recipe, dataset, target, sources))

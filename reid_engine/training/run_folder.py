@@ -1,59 +1,24 @@
-"""A run on disk. Only the process that holds its lock writes to it; anyone may read it."""
+"""A training run on disk: its recipe, metrics, state and checkpoints."""
 
 import json
 import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-from filelock import FileLock, Timeout
-from pydantic import ValidationError
-
-from reid_engine.errors import ReidError, invalid, require_known_format
+from reid_engine.errors import ReidError
 from reid_engine.files import write_atomically
 from reid_engine.home import home
-from reid_engine.schema import Schema
-
-FORMAT = 1
-_STARTING_SECONDS = 90
-State = Literal["starting", "queued", "running", "stopped", "crashed", "finished"]
+from reid_engine.training.work_folder import WorkFolder
 
 
-class Status(Schema):
-    format: int = FORMAT
-    state: State = "starting"
-    title: str = ""
-    activity: str = ""
-    step: int = 0
-    """Counted over all stages."""
-    steps: int = 0
-    seconds: float = 0
-    seconds_left: float | None = None
-    reason: str = ""
-    updated: float = 0
-
-    @property
-    def active(self) -> bool:
-        return self.state in ("starting", "queued", "running")
-
-
-class RunFolder:
+class RunFolder(WorkFolder):
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser().absolute()
-        self.name = self.path.name
+        super().__init__(path)
         self.recipe_file = self.path / "recipe.toml"
         self.state_file = self.path / "state.pt"
         self.model_file = self.path / "model.safetensors"
-        self.log_file = self.path / "log.txt"
-        self.stop_file = self.path / "stop"
         self._metrics_file = self.path / "metrics.jsonl"
-        self._status_file = self.path / "status.json"
-        self._lock_file = self.path / "run.lock"
-
-    def __repr__(self) -> str:
-        return f"<Run {self.path}>"
 
     def exists(self) -> bool:
         return self.recipe_file.exists()
@@ -74,74 +39,10 @@ class RunFolder:
         with self.locked():
             self.require_unused()
             write_atomically(self.recipe_file, recipe_toml)
-            self.update(title=title, steps=steps)
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        lock = FileLock(self._lock_file)
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire(timeout=1)  # a reader holds it for an instant
-        except Timeout:
-            raise ReidError(f"Another process is training in {self.path}.") from None
-        except OSError as error:
-            raise ReidError(f"Cannot write to {self.path}: {error.strerror}.") from error
-        try:
-            for leftover in self.path.glob(".*.partial"):
-                leftover.unlink()
-            yield
-        finally:
-            lock.release()
-
-    def _in_use(self) -> bool:
-        try:
-            with FileLock(self._lock_file, timeout=0.1):
-                return False
-        except Timeout:
-            return True
-        except OSError:
-            return False
-
-    def _stored_status(self) -> Status:
-        try:
-            stored = json.loads(self._status_file.read_bytes())
-            require_known_format(str(self._status_file), stored.get("format"), FORMAT)
-            return Status.model_validate(stored)
-        except ValidationError as error:
-            raise invalid(str(self._status_file), error) from error
-        except (FileNotFoundError, ValueError, AttributeError):
-            return Status(state="finished" if self.model_file.exists() else "stopped")
-
-    def status(self) -> Status:
-        """The stored status, unless the process that should be keeping it has gone."""
-        status = self._stored_status()
-        starting = status.state == "starting" and time.time() - status.updated < _STARTING_SECONDS
-        if not status.active or starting or self._in_use():
-            return status
-        if not (status := self._stored_status()).active:  # it ended between the two looks
-            return status
-        reason = "Its process ended without a word: it was killed, ran out of memory or disk, or the machine stopped."
-        return status.model_copy(update={"state": "crashed", "reason": reason})
-
-    def update(self, **changes: Any) -> None:
-        status = self._stored_status().model_copy(update={**changes, "updated": time.time()})
-        write_atomically(self._status_file, status.model_dump_json(indent=2))
-
-    def request_stop(self) -> None:
-        write_atomically(self.stop_file, "")
-
-    def log(self, message: str) -> None:
-        self._append(self.log_file, f"{time.strftime('%Y-%m-%d %H:%M:%S')} {message}")
+            self.update(state="starting", title=title, steps=steps)
 
     def add_metrics(self, row: dict[str, Any]) -> None:
         self._append(self._metrics_file, json.dumps(row))
-
-    def _append(self, path: Path, line: str) -> None:
-        try:
-            with path.open("a", encoding="utf-8", errors="replace") as file:
-                file.write(line + "\n")
-        except OSError as error:
-            raise ReidError(f"Cannot write {path}: {error.strerror}.") from error
 
     def metrics(self) -> list[dict[str, Any]]:
         rows = []

@@ -5,9 +5,8 @@ import os
 import signal
 import threading
 import time
-import traceback
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from types import FrameType
 from typing import Any
 
@@ -27,7 +26,8 @@ from reid_engine.training.overrides import RecipeLike, load_recipe
 from reid_engine.training.plan import Plan, make_plan
 from reid_engine.training.recipe import Recipe, read_recipe
 from reid_engine.training.run_folder import RunFolder
-from reid_engine.training.stages import Stopped, run_stages
+from reid_engine.training.stages import run_stages
+from reid_engine.training.work_folder import Stopped
 
 
 def train(recipe: RecipeLike, out: str | os.PathLike[str], **overrides: Any) -> Model:
@@ -86,26 +86,11 @@ def _also_to_status(journal: Journal) -> progress.Listener:
 
 @contextmanager
 def _owning(run: RunFolder, recipe: Recipe, queue: bool) -> Iterator[None]:
-    with run.locked(), ExitStack() as stack:
-        try:
-            if run.status().state != "starting":
-                run.stop_file.unlink(missing_ok=True)
-            if queue and not _wait_for_device(run, recipe, stack):
-                raise Stopped("Stopped while it was queued.")
-            run.update(state="running", activity="Opening the data", reason="")
-            yield
-        except BaseException as error:
-            stopped = isinstance(error, Stopped | KeyboardInterrupt)
-            expected = stopped or isinstance(error, ReidError)
-            with suppress(ReidError):  # the disk may be what failed
-                reason = str(error) if expected else f"{type(error).__name__}: {error}"
-                run.update(
-                    state="stopped" if stopped else "crashed", reason="" if stopped else reason, seconds_left=None
-                )
-                run.log(reason if expected else traceback.format_exc())
-            raise
-        finally:
-            run.stop_file.unlink(missing_ok=True)
+    with run.owned(), ExitStack() as stack:
+        if queue and not _wait_for_device(run, recipe, stack):
+            raise Stopped("Stopped while it was queued.")
+        run.update(state="running", activity="Opening the data", reason="", seconds_left=None)
+        yield
 
 
 def _wait_for_device(run: RunFolder, recipe: Recipe, stack: ExitStack) -> bool:

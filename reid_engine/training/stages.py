@@ -12,7 +12,7 @@ from reid_engine.data.records import Dataset, Record
 from reid_engine.errors import ReidError
 from reid_engine.hardware import describe_device
 from reid_engine.methods import METHODS
-from reid_engine.methods.base import Method, Settings
+from reid_engine.methods.base import Method
 from reid_engine.methods.pools import Pools
 from reid_engine.models.card import Card
 from reid_engine.models.catalog import load_model
@@ -23,20 +23,12 @@ from reid_engine.models.network import Network
 from reid_engine.models.pretrained import new_network
 from reid_engine.retrieval.embeddings import embed_records
 from reid_engine.retrieval.evaluation import can_be_scored, rank_dataset
+from reid_engine.training.estimate import step_cost
 from reid_engine.training.journal import Journal
 from reid_engine.training.loop import LOG_STEPS, Loop, keyed_generator
 from reid_engine.training.plan import Plan
 from reid_engine.training.recording import Recorder
-
-
-class Stopped(ReidError):
-    """The user asked the run to stop, and its state is saved."""
-
-
-def step_cost(settings: Settings, sources: int) -> float:
-    """In images through one forward and backward pass. A teacher's forward pass costs a third of that."""
-    method = METHODS[settings.method]
-    return settings.batch_images(sources) * method.views * (4 / 3 if method.adapts else 1)
+from reid_engine.training.work_folder import Stopped
 
 
 def run_stages(fabric: Fabric, precision: str, plan: Plan, journal: Journal) -> None:

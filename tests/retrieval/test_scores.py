@@ -39,7 +39,7 @@ def test_one_camera_is_scored_under_the_same_camera_protocol():
 
 
 def test_queries_without_a_match_are_counted_and_none_at_all_is_an_error():
-    scores = score_embeddings(np.eye(2), np.eye(2), ["ann", "bo"], ["ann", "cy"], "a a".split(), "b b".split())
+    scores = score_embeddings(np.eye(2), np.eye(2), ["ann", "bo"], ["ann", "cy"], ["a", "a"], ["b", "b"])
     assert (scores.queries_scored, scores.queries, scores.mAP) == (1, 2, 1)
     with pytest.raises(ReidError, match="No query"):
         on_a_line([1, 2], [1, 2])

@@ -77,7 +77,13 @@ def test_the_last_epoch_is_kept_however_the_target_scores(toy, tmp_path):
 
 @pytest.mark.parametrize("precision", ["auto", "fp32"])
 def test_training_learns(toy, tmp_path, precision):
-    reid.train("demo-mixnorm", tmp_path, **toy | {"steps": 60, "identities": 4, "width": 64}, precision=precision, score_every=0)
+    reid.train(
+        "demo-mixnorm",
+        tmp_path,
+        **toy | {"steps": 60, "identities": 4, "width": 64},
+        precision=precision,
+        score_every=0,
+    )
     losses = [row["values"]["cross_entropy"] for row in RunFolder(tmp_path).metrics()]
     assert losses[-1] < 0.5 * losses[0]
 

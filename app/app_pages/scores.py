@@ -1,0 +1,88 @@
+"""Is B really better than A, by how much, and on which cameras?"""
+
+import pandas as pd
+import streamlit as st
+
+from components import selection, upload
+from components.messages import plain
+from components.view import View
+from reid_engine import analysis, figures
+from reid_engine.analysis.comparison import SEEDS_CAVEAT, compare_evaluations
+from reid_engine.errors import ReidError
+from reid_engine.retrieval.evaluation import can_be_scored
+
+
+def open_clicked_query() -> None:
+    if points := st.session_state["query_scatter"]["selection"]["points"]:
+        upload.clear()
+        selection.choose(query=int(points[0]["customdata"][0]))
+        st.switch_page("app_pages/retrieval.py")
+
+
+def overview(view: View) -> None:
+    chosen, (first, second) = view.chosen, view.chosen.models
+    rerank = st.toggle(**view.bound("rerank", "Re-rank"), help="k-reciprocal re-ranking, for both models")
+    evaluations = chosen.evaluations(rerank)
+    comparison = chosen.both(
+        "comparison", lambda: compare_evaluations((first.name, second.name), evaluations, chosen.dataset), rerank
+    )
+    before, after = (scores.headline for scores in comparison.scores)
+    st.info(f"**{plain(comparison.verdict)}**  \n{SEEDS_CAVEAT}", icon=":material/balance:")
+    view.record(f"{comparison.verdict} {SEEDS_CAVEAT}")
+    for column, name in zip(st.columns(len(before)), before, strict=True):
+        values = f":blue[{100 * before[name]:.1f}] :gray[→] :orange[{100 * after[name]:.1f}]"
+        change = round(100 * (after[name] - before[name]), 1)
+        column.metric(
+            name, values, f"{change:+.1f}" if change else None, delta_color="off", border=True, height="stretch"
+        )
+    rows = [
+        {"Model": name} | {k: round(100 * v, 1) for k, v in own.items()}
+        for name, own in ((first.name, before), (second.name, after))
+    ]
+    view.record_table(pd.DataFrame(rows))
+    left, right = st.columns(2, gap="large")
+    with left:
+        view.say("The higher curve finds the right person sooner.")
+        view.chart(figures.cmc_curves(comparison))
+    with right:
+        view.say("Above the line, B does better. Click a point to open that query.")
+        view.chart(
+            figures.query_scatter(comparison), "query_scatter", on_select=open_clicked_query, selection_mode="points"
+        )
+    for side, scores in zip("AB", comparison.scores, strict=True):
+        view.say(f"{side}: scored {scores.queries_scored:,} of {scores.queries:,} queries on {scores.protocol}")
+
+
+def every_domain(view: View) -> None:
+    datasets, missing = view.chosen.related()
+    view.say("A model that generalises often gives up a little on its sources to gain on the target.")
+    revisions = [dataset.revision() for dataset in datasets[1:]]
+    table = view.chosen.both("score table", lambda: analysis.score_table(view.chosen.models, datasets), *revisions)
+    view.table(table)
+    if absent := [dataset.name for dataset in datasets if dataset.name not in set(table["Dataset"])]:
+        view.say(f"Not scored, because no test people are left that neither model trained on: {', '.join(absent)}.")
+    if missing:
+        view.say(f"Not on this machine: {', '.join(missing)}. Add them in the Library to score them.")
+
+
+def cameras(view: View) -> None:
+    view.say("Each cell is the mAP of one camera's queries against another camera's gallery alone. Orange favours B.")
+    view.chart(
+        figures.camera_matrices(view.chosen.each("cameras", lambda m: analysis.camera_matrix(m, view.chosen.dataset)))
+    )
+
+
+def similarities(view: View) -> None:
+    view.say("The less the two humps overlap, the better one threshold tells the same person from another.")
+    found = view.chosen.each("similarities", lambda model: analysis.similarity_histograms(model, view.chosen.dataset))
+    view.chart(figures.similarity_distributions(found))
+
+
+SECTIONS = {"Overview": overview, "Every domain": every_domain, "Cameras": cameras, "Similarities": similarities}
+
+with View("scores", "Scores", "Is B really better than A, by how much, and on which cameras?") as page:
+    if not can_be_scored(page.chosen.dataset):
+        raise ReidError(
+            f"{page.chosen.dataset.name} has no labelled queries, so it has no scores. Choose another dataset."
+        )
+    SECTIONS[page.sections(list(SECTIONS))](page)

@@ -1,0 +1,85 @@
+"""The current query and its two lists, which Retrieval and Activation both show."""
+
+from dataclasses import dataclass
+
+import streamlit as st
+
+from components import jobs
+from components.selection import TOP, Selection
+from components.upload import Upload
+from components.view import View
+from reid_engine.analysis.queries import ResultList, browsable, result_list
+from reid_engine.data.images import ImageSource
+from reid_engine.errors import ReidError
+from reid_engine.figures.strips import Strips, Tile, label_lines, record_tile, result_strip, thumbnail
+from reid_engine.figures.style import MODEL_COLOURS
+from reid_engine.retrieval.search import Searcher
+
+
+@dataclass(frozen=True)
+class Query:
+    image: ImageSource
+    camera: str | None
+    tile: Tile
+    key: object
+    lists: list[ResultList]
+
+
+def query_count(chosen: Selection) -> int:
+    if not chosen.dataset.gallery:
+        raise ReidError(f"{chosen.dataset.name} has no gallery, so it can be trained on but not searched.")
+    return len(browsable(chosen.dataset))
+
+
+def query_number(view: View) -> int:
+    """Draws the control, and returns the row."""
+    count = query_count(view.chosen)
+    if st.session_state.get("query", 1) > count:
+        st.session_state["query"] = 1
+    control = view.bound("query", "Query")
+    return int(st.number_input(min_value=1, max_value=count, width=130, on_change=forget_result, **control)) - 1
+
+
+def forget_result() -> None:
+    st.session_state["result"] = None
+
+
+def _searchers(chosen: Selection) -> list[Searcher]:
+    return chosen.each("searcher", lambda model: Searcher(model, chosen.dataset), keep=2)
+
+
+def of_dataset(chosen: Selection, row: int) -> Query:
+    record = browsable(chosen.dataset)[row]
+    if chosen.dataset.query:
+        lists = [result_list(chosen.dataset, each.rankings[0], row) for each in chosen.evaluations()]
+    else:
+        lists = [ResultList(each.search(record.path, TOP, None, record.camera)) for each in _searchers(chosen)]
+    return Query(record.path, record.camera, record_tile(record), record.path, lists)
+
+
+def of_upload(chosen: Selection, upload: Upload) -> Query:
+    image, searchers = upload.image, _searchers(chosen)
+    lists = jobs.run(
+        "upload",
+        (*chosen.keys, chosen.revision, upload.key),
+        lambda: [ResultList(each.search(image, TOP, upload.person, upload.camera)) for each in searchers],
+    )
+    tile = Tile(image=thumbnail(image), lines=["Your upload", *label_lines(upload.person, upload.camera)])
+    return Query(image, upload.camera, tile, upload.key, lists)
+
+
+def as_strips(chosen: Selection, query: Query) -> Strips:
+    rows = []
+    for side, model, colour, found in zip("AB", chosen.models, MODEL_COLOURS, query.lists, strict=True):
+        facts = [
+            model.card.method,
+            "cosine similarity" if model.spec.metric == "cosine" else "negated Euclidean distance",
+        ]
+        precision = "" if found.average_precision is None else f" · AP {100 * found.average_precision:.1f}"
+        rows.append(result_strip(f"{side} · {model.name}{precision}", " · ".join(facts), colour, found.matches))
+    return Strips(rows=rows, lead=query.tile)
+
+
+def choose_result(chosen: Selection, path: str) -> None:
+    numbers = (number for number, record in enumerate(chosen.dataset.gallery, 1) if record.path == path)
+    st.session_state["result"] = next(numbers, None)

@@ -1,0 +1,147 @@
+"""Model A, model B and the dataset: chosen once in the sidebar, and the same on every page."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import streamlit as st
+
+from components import jobs
+from components.messages import plain
+from reid_engine import registry
+from reid_engine.analysis.samples import Sample, balanced_sample, related_datasets
+from reid_engine.data.catalog import dataset_names, open_dataset
+from reid_engine.data.check import dataset_notes
+from reid_engine.data.records import Dataset
+from reid_engine.figures.style import MODEL_COLOURS, domain_colours
+from reid_engine.files import digest
+from reid_engine.models.catalog import load_model, model_names, model_revision
+from reid_engine.models.model import Model
+from reid_engine.retrieval.evaluation import Evaluation, rank_dataset
+
+Result = TypeVar("Result")
+KEYS = ("model_a", "model_b", "dataset", "expert_a", "expert_b")
+PAIRS = {"MixNorm": ("demo-baseline", "demo-mixnorm"), "MEFE/GBR": ("demo-source-only", "demo-mefe")}
+AUTOMATIC = "Automatic"
+TOP = 10
+
+
+def choose(**values: Any) -> None:
+    """Sets controls. For callbacks, which run before any control is drawn."""
+    st.session_state.update(values)
+
+
+def choose_pair(first: str, second: str) -> None:
+    choose(model_a=first, model_b=second)
+
+
+def draw_pickers() -> None:
+    models = model_names()
+    for side, default in zip("ab", PAIRS["MixNorm"], strict=True):
+        label = f":{'blue' if side == 'a' else 'orange'}[●] Model {side.upper()}"
+        _picker(label, models, f"model_{side}", default)
+    _picker("Dataset", dataset_names(), "dataset", "demo-target")
+    with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
+        for method, pair in PAIRS.items():
+            hint = f"Show the demo pair {pair[0]} and {pair[1]}"
+            st.button(f"{method} pair", on_click=choose_pair, args=pair, help=hint, size="small", key=f"pair_{pair[1]}")
+
+
+def _picker(label: str, names: Sequence[str], key: str, default: str) -> None:
+    if (held := st.session_state.get(key, default)) not in names:
+        st.warning(plain(f"{held} is no longer in the library."))
+    st.selectbox(label, names, names.index(default) if default in names else 0, key=key, bind="query-params")
+
+
+def model_named(name: str) -> Model:
+    return jobs.run("model", model_revision(name), lambda: load_model(name), keep=4)
+
+
+def dataset_named(name: str) -> tuple[Dataset, str]:
+    """The dataset as it is on disk now, and a token that changes when it does."""
+
+    def work() -> tuple[Dataset, str]:
+        dataset = open_dataset(name)
+        return dataset, dataset.revision()
+
+    key = name, str(registry.entries("dataset").get(name))
+    dataset, revision = jobs.run("dataset", key, work, keep=8)
+    if dataset.revision() == revision:
+        return dataset, revision
+    jobs.forget("dataset", key)
+    return jobs.run("dataset", key, work, keep=8)
+
+
+@dataclass(frozen=True)
+class Selection:
+    models: tuple[Model, Model]
+    keys: tuple[str, str]
+    dataset: Dataset
+    revision: str
+
+    @property
+    def colours(self) -> dict[str, str]:
+        return domain_colours(self.models, self.dataset)
+
+    def colours_of(self, models: Sequence[Model]) -> list[str]:
+        return [MODEL_COLOURS[self.models.index(model)] for model in models]
+
+    def each(
+        self, kind: str, work: Callable[[Model], Result], *more: Hashable, models: Sequence[Model] = (), keep: int = 6
+    ) -> list[Result]:
+        """`work` for each model, kept under the model, the dataset and `more`."""
+        return [
+            jobs.run(kind, (self.keys[self.models.index(m)], self.revision, *more), lambda m=m: work(m), keep)  # type: ignore[misc]
+            for m in models or self.models
+        ]
+
+    def both(self, kind: str, work: Callable[[], Result], *more: Hashable) -> Result:
+        return jobs.run(kind, (*self.keys, self.revision, *more), work)
+
+    def evaluations(self, rerank: bool = False) -> list[Evaluation]:
+        return self.each("ranking", lambda model: rank_dataset(model, self.dataset, rerank, TOP), rerank)
+
+    def related(self) -> tuple[list[Dataset], list[str]]:
+        """The dataset and the models' sources as they are on disk now, and the names of those that are not here."""
+
+        def work() -> tuple[list[Dataset], list[str], list[str]]:
+            found, missing = related_datasets(self.models, self.dataset)
+            return found, missing, [source.revision() for source in found[1:]]
+
+        library = digest(registry.entries("dataset"))
+        found, missing, revisions = self.both("related", work, library)
+        if revisions != [source.revision() for source in found[1:]]:
+            jobs.forget("related", (*self.keys, self.revision, library))
+            found, missing, _ = self.both("related", work, library)
+        return found, missing
+
+    def sample(self, datasets: Sequence[Dataset], images: int, seed: int = 0) -> Sample:
+        # Datasets are replaced when their files change, and the kept sample holds them, so their ids are safe keys.
+        return jobs.run("sample", (*map(id, datasets), images, seed), lambda: balanced_sample(datasets, images, seed))
+
+
+def current() -> Selection:
+    """Loads what the pickers name, and adds what the user should know of it to the sidebar."""
+    state = st.session_state
+    dataset, revision = dataset_named(state["dataset"])
+    first, second = (_with_chosen_expert(side, model_named(state[f"model_{side}"]), dataset) for side in "ab")
+    with st.sidebar:
+        if dataset.reference.startswith("demo-"):
+            st.caption(
+                "The demo is **synthetic**: drawn people in drawn scenes, so its scores say nothing about real cameras."
+            )
+            st.page_link("app_pages/library.py", label="Add your own data", icon=":material/add:")
+        for note in jobs.run("notes", revision, lambda: dataset_notes(dataset)):
+            st.info(plain(note))
+    return Selection((first, second), (first.key, second.key), dataset, revision)
+
+
+def _with_chosen_expert(side: str, model: Model, dataset: Dataset) -> Model:
+    if not model.experts:
+        return model.with_expert(None)
+    with st.sidebar:
+        label = f"Expert of model {side.upper()}"
+        name = st.selectbox(label, [AUTOMATIC, *model.experts], key=f"expert_{side}", bind="query-params")
+        chosen = model.with_expert(None if name == AUTOMATIC else name)
+        st.caption(plain(f"{side.upper()} uses {chosen.describe_statistics(dataset)}."))
+    return chosen

@@ -1,0 +1,1 @@
+"""The notebook: pinned findings, and the HTML report made from them."""

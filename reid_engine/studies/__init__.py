@@ -1,0 +1,1 @@
+"""Studies: grids of runs over arms, targets and seeds, and their tables."""
