@@ -1,5 +1,7 @@
 """ReID Lab's app: the navigation, and the choices that hold on every page."""
 
+from pathlib import Path
+
 import streamlit as st
 
 from components import selection
@@ -7,6 +9,7 @@ from components.messages import plain_errors
 
 st.set_page_config("ReID Lab", ":material/person_search:", layout="wide")
 
+st.logo(Path(__file__).with_name("logo.svg"), size="large")
 page = st.navigation(
     [
         st.Page("app_pages/retrieval.py", title="Retrieval", icon=":material/person_search:", default=True),
@@ -22,5 +25,7 @@ page = st.navigation(
 )
 with plain_errors(), st.sidebar:
     selection.draw_pickers()
+if next_page := st.session_state.pop("next_page", None):
+    st.switch_page(next_page)
 with plain_errors():
     page.run()

@@ -21,7 +21,7 @@ with View("activation", "Activation", "What does each model look at, and why did
     explaining = view.sections(["Why this match", "Stage by stage"]) == "Why this match"
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         if uploaded:
-            st.button("Back to the dataset's queries", on_click=upload.clear, icon=":material/close:")
+            st.button("Close upload", on_click=upload.clear, icon=":material/close:")
         row = 0 if uploaded else results.query_number(view)
         gallery = chosen.dataset.gallery
         if (st.session_state.get("result") or 0) > len(gallery):

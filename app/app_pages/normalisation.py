@@ -14,7 +14,7 @@ from reid_engine.analysis.layers import layer_titles
 from reid_engine.analysis.normalisation import DomainStatistics
 from reid_engine.models.model import Model
 
-IMAGES, BATCH_IMAGES = 48, 16
+IMAGES, BATCH_IMAGES = 64, 32
 
 
 def choose_layer(view: View, models: Sequence[Model]) -> tuple[str, list[Model]]:
@@ -28,7 +28,7 @@ def choose_layer(view: View, models: Sequence[Model]) -> tuple[str, list[Model]]
 
 
 def measured(view: View, models: Sequence[Model]) -> list[DomainStatistics]:
-    sample = view.chosen.sample(view.chosen.related()[0], IMAGES)
+    sample = view.chosen.sample(view.chosen.related()[0], IMAGES, per_person=1)
     return view.chosen.each(
         "statistics", lambda model: analysis.domain_statistics(model, sample), sample, models=models
     )
@@ -36,14 +36,14 @@ def measured(view: View, models: Sequence[Model]) -> list[DomainStatistics]:
 
 def groups(view: View) -> None:
     if models := view.models_with(GROUPS):
-        view.say("Each cell is one layer at one step of training, coloured by the domains that it normalised together.")
         found = view.chosen.each(
             "groups", lambda m: (analysis.group_history(m), analysis.group_frequencies(m)), models=models
         )
         for column, (history, frequencies) in zip(st.columns(len(models)), found, strict=True):
             with column:
                 view.say(
-                    f"{history.model}, at {len(history.steps)} evenly spaced steps. A domain that is not named stood alone."
+                    f"Each cell is one layer of {history.model} at one step of training, coloured by the domains that it "
+                    "normalised together. A domain that is not named stood alone."
                 )
                 view.chart(figures.group_map(history))
                 view.say("Over all layers and steps, the bars should end at the marks.")
@@ -103,7 +103,7 @@ def live_draw(view: View) -> None:
             for index, (key, name) in enumerate(zip(keys, names, strict=True))
         ]
     partition = tuple(tuple(d for d, own in enumerate(numbers) if own == number) for number in sorted(set(numbers)))
-    sample = view.chosen.sample(datasets, BATCH_IMAGES)
+    sample = view.chosen.sample(datasets, BATCH_IMAGES, per_person=2)
     draws = view.chosen.each(
         "draw", lambda m: analysis.live_draw(m, sample, layer, partition), sample, layer, partition, models=models
     )

@@ -25,7 +25,7 @@ def reopen(cell: Cell) -> None:
             )
     upload.clear()
     selection.choose(**cell.state)
-    st.switch_page(f"app_pages/{cell.page}.py")
+    selection.open_page(cell.page)
 
 
 def save_edits(cell_id: str) -> None:

@@ -16,7 +16,7 @@ def open_clicked_query() -> None:
     if points := st.session_state["query_scatter"]["selection"]["points"]:
         upload.clear()
         selection.choose(query=int(points[0]["customdata"][0]))
-        st.switch_page("app_pages/retrieval.py")
+        selection.open_page("retrieval")
 
 
 def overview(view: View) -> None:

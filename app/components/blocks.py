@@ -11,7 +11,7 @@ from reid_engine.tables import to_csv
 
 _SCRIPT = """
 export default function ({ data, parentElement, setTriggerValue }) {
-  const root = parentElement.querySelector("div");
+  const root = parentElement.querySelector("#strips");
   root.innerHTML = data.html;
   root.onclick = (event) => {
     const tile = event.target.closest("[data-pick]");
@@ -30,7 +30,7 @@ def strips(content: Strips, key: str, on_pick: Callable[[str], None] | None = No
         if value := st.session_state[key].get("picked"):
             on_pick(value)
 
-    component = st.components.v2.component("reid_strips", html="<div></div>", css=STYLES, js=_SCRIPT)
+    component = st.components.v2.component("reid_strips", html='<div id="strips"></div>', css=STYLES, js=_SCRIPT)
     component(key=key, data={"html": content.to_html(clickable=True)}, on_picked_change=picked)
 
 

@@ -37,7 +37,7 @@ def query_number(view: View) -> int:
     if st.session_state.get("query", 1) > count:
         st.session_state["query"] = 1
     control = view.bound("query", "Query")
-    return int(st.number_input(min_value=1, max_value=count, width=130, on_change=forget_result, **control)) - 1
+    return int(st.number_input(min_value=1, max_value=count, width=120, on_change=forget_result, **control)) - 1
 
 
 def forget_result() -> None:

@@ -28,7 +28,7 @@ def _inspect(run: RunFolder) -> None:
         selection.choose(model_b=run.name)
     if card and card.target and (dataset := find_by_fingerprint(card.target.fingerprint)):
         selection.choose(dataset=dataset)
-    st.switch_page("app_pages/retrieval.py")
+    selection.open_page("retrieval")
 
 
 def draw() -> None:
@@ -43,6 +43,8 @@ def draw() -> None:
 
 
 def _live(runs: list[RunFolder], shown: list[RunFolder], was_live: bool) -> None:
+    if "next_page" in st.session_state:
+        st.rerun()  # only a whole run can leave the page
     with plain_errors():
         for run in shown:
             scores = [row["values"] for row in run.metrics() if row["kind"] == "scores"]

@@ -31,6 +31,11 @@ def choose(**values: Any) -> None:
     st.session_state.update(values)
 
 
+def open_page(name: str) -> None:
+    """For callbacks. The switch comes after the pickers are drawn, so that they keep what was just chosen."""
+    choose(next_page=f"app_pages/{name}.py")
+
+
 def choose_pair(first: str, second: str) -> None:
     choose(model_a=first, model_b=second)
 
@@ -115,9 +120,13 @@ class Selection:
             found, missing, _ = self.both("related", work, library)
         return found, missing
 
-    def sample(self, datasets: Sequence[Dataset], images: int, seed: int = 0) -> Sample:
+    def sample(self, datasets: Sequence[Dataset], images: int, seed: int = 0, per_person: int = 6) -> Sample:
         # Datasets are replaced when their files change, and the kept sample holds them, so their ids are safe keys.
-        return jobs.run("sample", (*map(id, datasets), images, seed), lambda: balanced_sample(datasets, images, seed))
+        return jobs.run(
+            "sample",
+            (*map(id, datasets), images, seed, per_person),
+            lambda: balanced_sample(datasets, images, seed, per_person),
+        )
 
 
 def current() -> Selection:

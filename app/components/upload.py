@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 from PIL import Image, ImageEnhance
@@ -64,36 +65,43 @@ def _receive(key: str) -> None:
 
 def draw_uploader(chosen: Selection) -> None:
     key, sample = f"upload_file_{st.session_state.get('uploads', 0)}", browsable(chosen.dataset)[0]
-    box, offer = st.columns([3, 1], vertical_alignment="center")
-    box.file_uploader("Or upload a query", key=key, on_change=_receive, args=(key,), max_upload_size=MAX_QUERY_MB)
     hint = plain(f"It shows person {sample.person}." if sample.person else "An image from the gallery.")
-    path = Path(sample.path)
-    offer.download_button(
-        "Sample query",
-        path.read_bytes,
-        path.name,
-        icon=":material/download:",
-        on_click="ignore",
-        help=hint,
-        width="stretch",
-    )
+    path, small = Path(sample.path), dict[str, Any](type="tertiary", size="small", icon=":material/download:")
+    with st.container(gap=None):
+        with st.container(horizontal=True, horizontal_alignment="distribute", vertical_alignment="center"):
+            st.markdown(":small[Or upload a query]", width="content")
+            st.download_button("Sample query", path.read_bytes, path.name, on_click="ignore", help=hint, **small)
+        st.file_uploader(
+            "Upload a query",
+            key=key,
+            on_change=_receive,
+            args=(key,),
+            max_upload_size=MAX_QUERY_MB,
+            label_visibility="collapsed",
+        )
+
+
+def draw_fault() -> None:
     if fault := st.session_state.get("upload_fault"):
         st.error(plain(fault), icon=":material/error:")
 
 
-def draw_controls(upload: Upload, chosen: Selection) -> Upload:
-    """Identity, camera and crop. Returns the upload as they leave it."""
-    with st.container(horizontal=True, vertical_alignment="bottom"):
-        typed = st.text_input("Identity, if known", key="upload_person", persist_state="session", width=170).strip()
-        known = [UNKNOWN, *cameras([*chosen.dataset.query, *chosen.dataset.gallery])]
-        camera = st.selectbox("Camera", known, key="upload_camera", persist_state="session", width=140)
-        st.button("Back to the dataset's queries", on_click=clear, icon=":material/close:", key="upload_clear")
+def draw_labels(upload: Upload, chosen: Selection) -> Upload:
+    typed = st.text_input("Identity, if known", key="upload_person", persist_state="session", width=150).strip()
+    known = [UNKNOWN, *cameras([*chosen.dataset.query, *chosen.dataset.gallery])]
+    camera = st.selectbox("Camera", known, key="upload_camera", persist_state="session", width=130)
+    st.button("Close upload", on_click=clear, icon=":material/close:", key="upload_clear")
     person = find_person(chosen.dataset, typed)
     if typed and person is None:
         st.warning(plain(f"The gallery has no identity '{typed}', so the boxes stay neutral."))
-    labels = {"person": person, "camera": None if camera == UNKNOWN else camera}
-    upload = replace(upload, box=_crop_box(upload), dataset=chosen.dataset.reference, **labels)
-    st.session_state["upload"] = upload
+    return replace(
+        upload, dataset=chosen.dataset.reference, person=person, camera=None if camera == UNKNOWN else camera
+    )
+
+
+def draw_crop(upload: Upload) -> Upload:
+    """Also keeps the upload, as the controls have left it, for the other pages."""
+    st.session_state["upload"] = upload = replace(upload, box=_crop_box(upload))
     return upload
 
 

@@ -16,8 +16,6 @@ from reid_engine.models.model import Model
 from reid_engine.retrieval.ranking import encode
 from reid_engine.retrieval.similarity import Indices
 
-IMAGES_A_PERSON = 6
-
 
 def locate(domain: Domain) -> Dataset | None:
     """The dataset as the model met it: where it was then, or wherever the library has its images now."""
@@ -74,19 +72,22 @@ class Sample:
         return digest([dataset.fingerprint for dataset in self.datasets], files)
 
 
-def balanced_sample(datasets: Sequence[DatasetLike], images: int = 150, seed: int = 0) -> Sample:
-    """Up to `images` from each dataset, six to a person, taking test people before training people."""
+def balanced_sample(datasets: Sequence[DatasetLike], images: int = 150, seed: int = 0, per_person: int = 6) -> Sample:
+    """Up to `images` from each dataset, test people before training people.
+
+    A person gives `per_person` images, or more where there are too few people to fill the sample.
+    """
     opened = [open_dataset(dataset) for dataset in datasets]
     if not opened:
         raise ReidError("Choose at least one dataset.")
-    drawn = [_draw(dataset, images, np.random.default_rng(seed)) for dataset in opened]
+    drawn = [_draw(dataset, images, per_person, np.random.default_rng(seed)) for dataset in opened]
     size = min(map(len, drawn))
     if size < 4:
         raise ReidError(f"{opened[list(map(len, drawn)).index(size)].name} has too few images to sample.")
     return Sample(opened, [records[:size] for records in drawn])
 
 
-def _draw(dataset: Dataset, images: int, generator: np.random.Generator) -> list[Record]:
+def _draw(dataset: Dataset, images: int, per_person: int, generator: np.random.Generator) -> list[Record]:
     drawn: list[Record] = []
     for split in ([*dataset.query, *dataset.gallery], dataset.train):
         by_person: dict[str, list[Record]] = {}
@@ -94,6 +95,7 @@ def _draw(dataset: Dataset, images: int, generator: np.random.Generator) -> list
             if not record.distractor:
                 by_person.setdefault(record.person or record.path, []).append(record)
         groups = list(by_person.values())
+        each = max(per_person, -(-images // max(1, len(groups))))
         for index in generator.permutation(len(groups))[:images]:
-            drawn += [groups[index][row] for row in generator.permutation(len(groups[index]))[:IMAGES_A_PERSON]]
+            drawn += [groups[index][row] for row in generator.permutation(len(groups[index]))[:each]]
     return distinct(drawn)[:images]

@@ -11,6 +11,8 @@ from reid_engine.figures import style
 from reid_engine.figures.strips import data_uri
 
 _GAP = 0.08
+# Spelt out, because Streamlit swaps the near-black hex codes of Plotly's own scales for theme colours.
+_HEAT = ["rgb(10,8,40)", "rgb(88,16,110)", "rgb(188,55,84)", "rgb(249,142,9)", "rgb(252,255,164)"]
 
 
 def heat_maps(results: Sequence[Maps], opacity: float = 0.55, height: int = 330) -> go.Figure:
@@ -37,4 +39,4 @@ def heat_maps(results: Sequence[Maps], opacity: float = 0.55, height: int = 330)
     fixed = {"showgrid": False, "zeroline": False, "fixedrange": True, "constrain": "domain"}
     bar = {"tickvals": [0, 1], "ticktext": ["Least", "Most"], "thickness": 12, "len": 0.7, "outlinewidth": 0}
     figure.update_xaxes(**fixed).update_yaxes(**fixed, constraintoward="top")
-    return figure.update_layout(coloraxis={"colorscale": "Inferno", "cmin": 0, "cmax": 1, "colorbar": bar})
+    return figure.update_layout(coloraxis={"colorscale": _HEAT, "cmin": 0, "cmax": 1, "colorbar": bar})

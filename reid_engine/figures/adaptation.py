@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
@@ -24,7 +23,7 @@ def attention(results: Sequence[GraphWeights]) -> go.Figure:
 
 def edge_weights(results: Sequence[GraphWeights], colours: Colours | None = None) -> go.Figure:
     figure = style.panels([each.model for each in results], height=300, shared_yaxes=True)
-    edges = style.shared_bins([np.zeros(1, np.float32), *(own for each in results for own in each.edges.values())], 40)
+    edges = style.shared_bins((own for each in results for own in each.edges.values()), 40)
     for column, each in enumerate(results, 1):
         for name, colour in style.coloured(each.edges, colours).items():
             figure.add_trace(
@@ -53,5 +52,5 @@ def cluster_counts(
         if own:
             truth, line = [own.true_identities] * len(history), {"color": style.NEUTRAL, "dash": "dot"}
             figure.add_scatter(x=history["epoch"], y=truth, mode="lines", line=line, name="True people", row=1, col=1)
-    figure.update_xaxes(title="Epoch").update_yaxes(rangemode="tozero", tickformat=".0%", hoverformat=".1%")
+    figure.update_xaxes(title="Epoch").update_yaxes(rangemode="tozero", tickformat=".2~%", hoverformat=".1%")
     return figure.update_yaxes(tickformat="d", hoverformat="d", col=1)

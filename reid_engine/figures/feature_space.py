@@ -22,7 +22,7 @@ def _without_axes(figure: go.Figure, points: Sequence[Vectors]) -> go.Figure:
     frame |= {"showline": True, "mirror": True, "linecolor": "rgba(138,145,156,0.35)"}
     for update, values in zip((figure.update_xaxes, figure.update_yaxes), flat.T, strict=True):
         update(range=[float(values.min()) - 0.15, float(values.max()) + 0.15], **frame)
-    return figure
+    return figure.update_layout(margin_pad=0)
 
 
 def _descriptions(sample: Sample) -> list[str]:
@@ -77,7 +77,7 @@ def feature_maps(
         figure.add_scatter(
             x=point[:1], y=point[1:], mode="markers", marker=star, hoverinfo="name", **entry, row=1, col=column
         )
-    return _without_axes(figure, [each.points for each in maps]).update_layout(dragmode="lasso")
+    return _without_axes(figure, [each.points for each in maps]).update_layout(dragmode="lasso", margin_b=48)
 
 
 def depth_profile(profiles: Sequence[DepthProfile]) -> go.Figure:

@@ -11,7 +11,7 @@ from reid_engine.figures.style import MODEL_COLOURS, Colours
 
 
 def _moment_panels(titles: Sequence[str]) -> go.Figure:
-    figure = style.panels(titles, 2, 540, shared_yaxes=True, horizontal_spacing=0.03)
+    figure = style.panels(titles, 2, 540, shared_yaxes=True)
     return figure.update_yaxes(title="Mean", row=1, col=1).update_yaxes(title="Variance", row=2, col=1)
 
 
@@ -55,7 +55,7 @@ def running_history(histories: Sequence[StatisticsHistory], colours: Sequence[st
 
 
 def domain_gaps(results: Sequence[DomainStatistics], colours: Colours | None = None) -> go.Figure:
-    figure = style.panels([each.model for each in results], height=420, shared_yaxes=True, horizontal_spacing=0.03)
+    figure = style.panels([each.model for each in results], height=420, shared_yaxes=True)
     for column, each in enumerate(results, 1):
         gaps = each.gaps()
         for values, (name, colour) in zip(

@@ -41,13 +41,13 @@ def panels(titles: Sequence[str], rows: int = 1, height: int = 380, **options: A
     """A column for each title."""
     options = {"horizontal_spacing": 0.06, "vertical_spacing": 0.1} | options
     figure = make_subplots(rows, len(titles), subplot_titles=[text(title) for title in titles], **options)
-    return framed(figure.update_annotations(font_size=14), height)
+    return framed(figure.update_annotations(font_size=14, yshift=8), height)
 
 
 def framed(figure: go.Figure, height: int = 380) -> go.Figure:
     legend = {"orientation": "h", "yref": "container", "y": 0, "yanchor": "bottom", "x": 0.5, "xanchor": "center"}
     return (
-        figure.update_layout(height=height, margin={"l": 8, "r": 8, "t": 32, "b": 8}, legend=legend, template="none")
+        figure.update_layout(height=height, margin={"l": 8, "r": 8, "t": 36, "b": 8}, legend=legend, template="none")
         .update_xaxes(automargin=True)
         .update_yaxes(automargin=True)
     )
