@@ -7,7 +7,8 @@ import streamlit as st
 from components import selection
 from components.messages import plain_errors
 
-st.set_page_config("ReID Lab", ":material/person_search:", layout="wide")
+# A Material icon here would be fetched from Google.
+st.set_page_config("ReID Lab", Path(__file__).with_name("icon.svg"), layout="wide")
 
 st.logo(Path(__file__).with_name("logo.svg"), size="large")
 page = st.navigation(
@@ -25,7 +26,6 @@ page = st.navigation(
 )
 with plain_errors(), st.sidebar:
     selection.draw_pickers()
-if next_page := st.session_state.pop("next_page", None):
-    st.switch_page(next_page)
+selection.switch_page_if_asked()
 with plain_errors():
     page.run()

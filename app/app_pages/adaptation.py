@@ -25,7 +25,8 @@ def graph(view: View) -> None:
     sample = view.chosen.sample(view.chosen.related()[0], 120)
     found = view.chosen.each("graph", lambda model: analysis.graph_weights(model, sample), sample, models=models)
     view.say(
-        "Each row shows how much one domain's centre takes from each domain. Equal values mean attention made no choice."
+        "Each row shows how much one domain's centre takes from each domain. Equal values mean "
+        "attention made no choice."
     )
     view.chart(figures.attention(found))
     view.say("An image near its domain's centre has a heavy edge, and takes more of the centre's message.")
@@ -53,7 +54,8 @@ def clusters(view: View) -> None:
         identities = []
         view.say(f"Purity is not shown. {error}")
     view.say(
-        "Adaptation goes well when outliers fall and clusters stay pure. True labels are used here alone, never in training."
+        "Adaptation goes well when outliers fall and clusters stay pure. True labels are used here "
+        "alone, never in training."
     )
     view.chart(
         figures.cluster_counts(list(map(analysis.cluster_history, models)), identities, view.chosen.colours_of(models))

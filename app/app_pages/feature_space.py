@@ -18,8 +18,10 @@ from reid_engine.files import digest
 
 LASSO_LIMIT = 48
 READING = (
-    "Mixing is the share of an image's ten nearest other people that come from another domain. Separation is the mAP of "
-    "finding its own person. Both are measured before projecting. Read them together: a collapsed model mixes perfectly."
+    "Mixing is the share of an image's ten nearest other people that come from another domain. "
+    "Separation is the mAP of "
+    "finding its own person. Both are measured before projecting. Read them together: a "
+    "collapsed model mixes perfectly."
 )
 
 
@@ -111,7 +113,7 @@ def draw_measures(view: View, maps: list[FeatureMap]) -> None:
         }
         for name, (value, chance) in measures.items():
             shown = ("No labels", None) if value is None else (f"{value:.0%}", f"chance {chance:.0%}")
-            next(columns).metric(name, *shown, delta_color="off", delta_arrow="off")
+            next(columns).metric(name, shown[0], shown[1], delta_color="off", delta_arrow="off")
             rows.append({"Model": drawn.model, "Measure": name, "Value": shown[0], "Against": shown[1]})
     view.record_table(pd.DataFrame(rows))
 
@@ -141,7 +143,8 @@ def by_depth(view: View) -> None:
 def through_training(view: View) -> None:
     if models := view.models_with(HISTORY):
         view.say(
-            "The same ten people through the last stage of training, a colour each. Drag the slider to watch them gather."
+            "The same ten people through the last stage of training, a colour each. Drag the slider to "
+            "watch them gather."
         )
         view.chart(figures.training_traces(view.chosen.each("trace", analysis.training_trace, models=models)))
 

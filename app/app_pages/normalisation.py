@@ -42,7 +42,8 @@ def groups(view: View) -> None:
         for column, (history, frequencies) in zip(st.columns(len(models)), found, strict=True):
             with column:
                 view.say(
-                    f"Each cell is one layer of {history.model} at one step of training, coloured by the domains that it "
+                    f"Each cell is one layer of {history.model} at one step of training, coloured by the "
+                    f"domains that it "
                     "normalised together. A domain that is not named stood alone."
                 )
                 view.chart(figures.group_map(history))
@@ -53,7 +54,8 @@ def groups(view: View) -> None:
 def one_layer(view: View) -> None:
     layer, models = choose_layer(view, view.chosen.models)
     view.say(
-        f"The line is what the layer stored for {view.chosen.dataset.name}, and the dots are what each domain really sends "
+        f"The line is what the layer stored for {view.chosen.dataset.name}, and the dots are what "
+        f"each domain really sends "
         "it. Dots far from the line are normalised wrongly at test time."
     )
     view.chart(figures.channel_statistics(measured(view, models), layer, view.chosen.colours))
@@ -71,7 +73,8 @@ def through_training(view: View) -> None:
 
 def by_depth(view: View) -> None:
     view.say(
-        "How far each domain's statistics lie from the mean of all, layer by layer. Lower means less domain style is left."
+        "How far each domain's statistics lie from the mean of all, layer by layer. Lower means "
+        "less domain style is left."
     )
     view.chart(figures.domain_gaps(measured(view, view.chosen.models), view.chosen.colours))
     if len(view.chosen.related()[0]) == 1:
@@ -108,8 +111,10 @@ def live_draw(view: View) -> None:
         "draw", lambda m: analysis.live_draw(m, sample, layer, partition), sample, layer, partition, models=models
     )
     view.say(
-        "One real batch, in the channel where the domains differ most. A domain that stands alone is centred, while domains "
-        "in one group keep their offsets. So each draw shows the next layer another version of the batch. The model is not altered."
+        "One real batch, in the channel where the domains differ most. A domain that stands alone "
+        "is centred, while domains "
+        "in one group keep their offsets. So each draw shows the next layer another version of the "
+        "batch. The model is not altered."
     )
     view.chart(figures.draw_histograms(draws, view.chosen.colours))
 

@@ -23,7 +23,8 @@ def draw() -> None:
     with st.container(border=True), plain_errors():
         st.subheader("Add a checkpoint", anchor=False)
         st.caption(
-            "One of ReID Lab's, or a ResNet, IBN-a or OSNet from Torchreid, FastReID, MMT, SpCL or reid-strong-baseline. "
+            "One of ReID Lab's, or a ResNet, IBN-a or OSNet from Torchreid, FastReID, MMT, SpCL or "
+            "reid-strong-baseline. "
             "No code in the file is ever run."
         )
         path, suggestion = candidate(
@@ -78,7 +79,7 @@ def _card(reference: str, model: Model) -> dict[str, Any]:
                 )
                 changed |= {name: picked} if picked != value else {}
     if changed:
-        key = model_revision(reference), str(changed)
-        model = jobs.run("model", key, lambda: load_model(reference, corrections=changed), keep=4)  # type: ignore[assignment]
+        version = model_revision(reference), str(changed)
+        model = jobs.run("model", version, lambda: load_model(reference, corrections=changed), keep=4)
     table.table({plain(name): plain(text) for name, text in describe(model).items()}, border="horizontal")
     return changed

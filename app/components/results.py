@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import streamlit as st
 
 from components import jobs
-from components.selection import TOP, Selection
+from components.selection import TOP, Selection, choose
 from components.upload import Upload
 from components.view import View
 from reid_engine.analysis.queries import ResultList, browsable, result_list
@@ -82,4 +82,4 @@ def as_strips(chosen: Selection, query: Query) -> Strips:
 
 def choose_result(chosen: Selection, path: str) -> None:
     numbers = (number for number, record in enumerate(chosen.dataset.gallery, 1) if record.path == path)
-    st.session_state["result"] = next(numbers, None)
+    choose(result=next(numbers, None))

@@ -28,12 +28,17 @@ TOP = 10
 
 def choose(**values: Any) -> None:
     """Sets controls. For callbacks, which run before any control is drawn."""
-    st.session_state.update(values)
+    st.session_state.update(values, just_chosen=st.session_state.get("just_chosen", {}) | values)
 
 
 def open_page(name: str) -> None:
     """For callbacks. The switch comes after the pickers are drawn, so that they keep what was just chosen."""
-    choose(next_page=f"app_pages/{name}.py")
+    st.session_state["next_page"] = f"app_pages/{name}.py"
+
+
+def switch_page_if_asked() -> None:
+    if page := st.session_state.pop("next_page", None):
+        st.switch_page(page)
 
 
 def choose_pair(first: str, second: str) -> None:
@@ -41,6 +46,9 @@ def choose_pair(first: str, second: str) -> None:
 
 
 def draw_pickers() -> None:
+    if "next_page" not in st.session_state:
+        # A switch of page empties the URL. Setting the controls again on arrival fills it.
+        st.session_state.update(st.session_state.pop("just_chosen", {}))
     models = model_names()
     for side, default in zip("ab", PAIRS["MixNorm"], strict=True):
         label = f":{'blue' if side == 'a' else 'orange'}[●] Model {side.upper()}"

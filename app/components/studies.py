@@ -1,5 +1,7 @@
 """Starting studies, and their tables."""
 
+from typing import Any
+
 import streamlit as st
 
 from components import blocks
@@ -10,6 +12,7 @@ from reid_engine import figures
 from reid_engine.data.catalog import dataset_names
 from reid_engine.studies.definition import Size, read_study, study_names
 from reid_engine.studies.folder import StudyFolder, as_texts, list_studies, summary
+from reid_engine.studies.running import prepare_study
 from reid_engine.training.background import continue_in_background
 
 _SIZES: dict[str, Size] = {"Demo": "demo", "CPU": "cpu", "Paper": "paper"}
@@ -45,8 +48,6 @@ def _form() -> None:
     )
 
     def start() -> None:
-        from reid_engine.studies.running import prepare_study
-
         folder = prepare_study(name, None, _SIZES[size], datasets, targets=targets, seeds=range(seeds))
         continue_in_background(folder, is_new=True)
 
@@ -65,10 +66,10 @@ def _live(folders: list[StudyFolder], was_live: bool) -> None:
                     for label, (file, text) in zip(
                         ("Markdown", "CSV", "LaTeX", "Each run"), as_texts(results).items(), strict=True
                     ):
-                        options = {"key": f"{folder.name}_{file}", "icon": ":material/download:"}
+                        options: dict[str, Any] = {"key": f"{folder.name}_{file}", "icon": ":material/download:"}
                         st.download_button(
                             label, text, f"{folder.name}-{file}", type="tertiary", on_click="ignore", **options
-                        )  # type: ignore[arg-type]
+                        )
                     by_epoch = st.toggle("Scores by epoch", key=f"curves_{folder.name}")
                 if by_epoch:
                     blocks.chart(

@@ -17,7 +17,10 @@ from reid_engine.retrieval.scores import Scores
 
 RESAMPLES = 2000
 FEWEST_PEOPLE = 10
-SEEDS_CAVEAT = "The interval covers the choice of test people, not the luck of training. A claim about a method needs several seeds."
+SEEDS_CAVEAT = (
+    "The interval covers the choice of test people, not the luck of training. A claim about a "
+    "method needs several seeds."
+)
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,7 @@ def compare_evaluations(names: tuple[str, str], evaluations: Sequence[Evaluation
     code: dict[str | None, int] = {}
     trials = []
     for trial, before, after in zip(dataset.trials, first.rankings, second.rankings, strict=True):
-        people = [code.setdefault(trial.query[row].person, len(code)) for row in np.flatnonzero(before.scored)]
+        people = [code.setdefault(trial.query[row].person, len(code)) for row in np.flatnonzero(before.scored).tolist()]
         trials.append((people, (after.average_precision - before.average_precision)[before.scored]))
     gains = np.stack([np.bincount(people, gain, len(code)) for people, gain in trials], 1)
     counts = np.stack([np.bincount(people, minlength=len(code)) for people, _ in trials], 1)

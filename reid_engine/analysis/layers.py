@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import TypeVar
 
 import torch
@@ -60,11 +61,15 @@ def require_layer(model: Model, title: str) -> None:
 @torch.no_grad()
 def watch_inputs(model: Model, sample: Sample, observe: Callable[[int, str, Tensor], None]) -> None:
     """Calls `observe(domain, title, input)` at each normalisation layer, on a private copy in evaluation mode."""
-    network = model.network().to(model.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = model.network().to(model.device).to(memory_format=torch.channels_last)
+
+    def hand_over(domain: int, title: str, layer: nn.Module, inputs: tuple[Tensor, ...]) -> None:
+        observe(domain, title, inputs[0])
+
     for domain, (dataset, records) in enumerate(sample):
         expert = model.expert_for(dataset)
         hooks = [
-            layer.register_forward_pre_hook(lambda _, inputs, at=(domain, title): observe(*at, inputs[0]))  # type: ignore[misc]
+            layer.register_forward_pre_hook(partial(hand_over, domain, title))
             for title, (_, layer) in layers_of_kind(network, expert, _BatchNorm).items()
         ]
         for pixels in torch.from_numpy(model.pixels([record.path for record in records])).split(_BATCH):

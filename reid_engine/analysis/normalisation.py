@@ -29,7 +29,8 @@ class Moments(NamedTuple):
 
 
 def _running(layer: _BatchNorm) -> Moments:
-    assert layer.running_mean is not None and layer.running_var is not None
+    assert layer.running_mean is not None
+    assert layer.running_var is not None
     return Moments(layer.running_mean.numpy().copy(), layer.running_var.numpy().copy())
 
 

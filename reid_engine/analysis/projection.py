@@ -149,7 +149,7 @@ class Trace:
 
 
 def training_trace(model: Model) -> Trace:
-    """t-SNE of the same images through the last stage of training. Each map starts from the next and is turned to it."""
+    """t-SNE of the same images through the last stage. Each map starts from the next and is turned to it."""
     HISTORY.require(model)
     record, maps = model.card.records["trace"], list[Vectors]()
     for vectors in model.checkpoint.records["trace"].float().numpy()[::-1]:

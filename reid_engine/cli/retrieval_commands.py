@@ -41,7 +41,7 @@ def evaluate(
     scores = reid.evaluate(reid.load_model(model, device, precision).with_expert(expert), dataset, rerank)
     if as_json:
         return print_json(scores.as_dict())
-    print_table(scores.headline, [[f"{100 * value:.1f}" for value in scores.headline.values()]])
+    print_table(list(scores.headline), [[f"{100 * value:.1f}" for value in scores.headline.values()]])
     say(f"\nScored {scores.queries_scored:,} of {scores.queries:,} queries on {scores.protocol}")
 
 

@@ -72,7 +72,7 @@ def _autoaugment(images: Tensor, chance: float, generator: np.random.Generator) 
         for row in rows:
             name, probability, magnitude = _IMAGENET_POLICY[policies[row]][slot]
             if rolls[row] < probability:
-                alike[name, magnitude or 0, int(signs[row]) if name in _SIGNED else 1].append(row)
+                alike[name, magnitude or 0, int(signs[row]) if name in _SIGNED else 1].append(int(row))
         for (name, magnitude, sign), members in alike.items():
             index = to_device(np.array(members), images.device)
             images.index_copy_(0, index, _OPERATIONS[name](images.index_select(0, index), magnitude / 9, sign))

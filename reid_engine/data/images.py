@@ -10,7 +10,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from reid_engine.errors import ReidError
 
@@ -39,7 +39,7 @@ def decode(source: ImageSource, name: str | None = None) -> Image.Image:
             return _as_viewed(image)
     except Image.DecompressionBombError:
         raise too_large from None
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ReidError(f"{name} is empty or not an image. Use one of {', '.join(_FORMATS)}.") from None
     except (OSError, SyntaxError, ValueError, EOFError) as error:
         raise ReidError(f"{name} cannot be read: {getattr(error, 'strerror', None) or error}.") from error

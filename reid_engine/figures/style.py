@@ -55,7 +55,7 @@ def framed(figure: go.Figure, height: int = 380) -> go.Figure:
 
 def entry(name: str, first: bool) -> dict[str, Any]:
     """One legend entry that toggles a series in every panel."""
-    return {"name": text(name), "legendgroup": name, "showlegend": first}
+    return {"name": text(name), "legendgroup": text(name), "showlegend": first}
 
 
 def density(values: Vectors, edges: Any, colour: str, **trace: Any) -> go.Scatter:

@@ -85,7 +85,7 @@ class Heads(nn.Module):
 class Method(nn.Module):
     """Its state dict holds everything that resuming needs."""
 
-    Settings: ClassVar[type[Settings]]
+    settings_type: ClassVar[type[Settings]]
     adapts: ClassVar[bool] = False
     """Whether it continues from earlier stages' networks and trains on the target's images."""
     views: ClassVar[int] = 1

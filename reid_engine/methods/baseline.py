@@ -4,7 +4,7 @@ On a network with experts and a graph, this is the first stage of MEFE/GBR.
 """
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import Field
@@ -30,7 +30,7 @@ class BaselineSettings(Settings):
 
 
 class Baseline(Method):
-    Settings = BaselineSettings
+    settings_type: ClassVar[type[Settings]] = BaselineSettings
     settings: BaselineSettings
 
     def __init__(self, settings: BaselineSettings, pools: Pools, networks: Sequence[Network]) -> None:

@@ -1,14 +1,14 @@
 """MixNorm (Qi et al.): the baseline with DMN and DCR, and the alternatives that its tables compare."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
 
-from reid_engine.methods.base import Batch, Losses
+from reid_engine.methods.base import Batch, Losses, Settings
 from reid_engine.methods.baseline import Baseline, BaselineSettings
 from reid_engine.methods.pools import Pools
 from reid_engine.models.network import Features, Network
@@ -58,7 +58,7 @@ class MixNormSettings(BaselineSettings):
 
 
 class MixNorm(Baseline):
-    Settings = MixNormSettings
+    settings_type: ClassVar[type[Settings]] = MixNormSettings
     settings: MixNormSettings
     centres: Tensor
 

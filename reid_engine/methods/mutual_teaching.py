@@ -3,7 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -70,7 +70,7 @@ class MutualTeachingSettings(Clustering, Settings):
 
 
 class MutualTeaching(Method):
-    Settings = MutualTeachingSettings
+    settings_type: ClassVar[type[Settings]] = MutualTeachingSettings
     settings: MutualTeachingSettings
     adapts = True
     views = 2

@@ -69,7 +69,7 @@ def calibrate(
     if min(len(records), images) < MIN_IMAGES:
         raise ReidError(f"Calibration needs at least {MIN_IMAGES} images, and has {min(len(records), images)}.")
     records = in_content_order(records)
-    network = model.network().to(model.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = model.network().to(model.device).to(memory_format=torch.channels_last)
     seen, expert = _add_to_history(model, network, dataset, Domain.of(dataset, records, "unlabelled", split))
 
     def estimated(sample: Sequence[Record]) -> dict[str, Tensor]:

@@ -37,7 +37,7 @@ class Embedder:
         network.to(device)
         for layer in network.backbone.modules():
             if isinstance(layer, nn.Conv2d):
-                layer.to(network.backbone_dtype, memory_format=torch.channels_last)
+                layer.to(network.backbone_dtype).to(memory_format=torch.channels_last)
 
     @torch.no_grad()
     def features(self, pixels: Tensor) -> tuple[Tensor, Tensor]:

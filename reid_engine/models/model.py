@@ -6,7 +6,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -48,14 +48,14 @@ class Model:
         self.width = Network.from_state(self.spec, checkpoint.weights, str(path or name)).width
         if broken := [key for key, tensor in checkpoint.weights.items() if not tensor.sum().isfinite()]:
             raise ReidError(f"{path or name} holds weights that are not finite numbers: {examples(broken)}.")
+        self.digest = self._digest()
+        """Identifies the weights and the preprocessing."""
         self._embedder = lru_cache(maxsize=4)(lambda s: Embedder(self.network(s), self.device, self.precision))
 
     def __repr__(self) -> str:
         return f"<Model {self.name}: {self.card.method}, {self.spec.title}>"
 
-    @cached_property
-    def digest(self) -> str:
-        """Identifies the weights and the preprocessing."""
+    def _digest(self) -> str:
         content = hashlib.sha256(self.spec.model_dump_json().encode())
         for tensors in (self.checkpoint.weights, self.checkpoint.cameras):
             for key in sorted(tensors):

@@ -28,7 +28,7 @@ def step_cost(settings: Settings, sources: int) -> float:
 @lru_cache(maxsize=32)
 def _seconds_an_image(spec: Spec, device: torch.device, precision: str) -> float:
     count = max(4, _TIMED_PIXELS[device.type] // (spec.height * spec.width))
-    network = Network(spec).to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network = Network(spec).to(device).to(memory_format=torch.channels_last)
     pixels, times = torch.rand(count, *spec.size, 3, device=device).permute(0, 3, 1, 2) * 255, []
     for _ in range(3):
         began = time.perf_counter()

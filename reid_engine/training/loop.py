@@ -26,7 +26,7 @@ class Loop:
     def __init__(self, fabric: Fabric, method: Method, seed: int, stage: int) -> None:
         self.fabric, self.method, self._key = fabric, method, (seed, stage)
         self.done = 0
-        self._module = fabric.setup_module(method.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
+        self._module = fabric.setup_module(method.to(memory_format=torch.channels_last))
         trained = [parameter for parameter in method.parameters() if parameter.requires_grad]
         settings = method.settings
         self._adam = torch.optim.Adam(trained, settings.lr, weight_decay=settings.weight_decay, fused=True)

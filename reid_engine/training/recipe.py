@@ -116,7 +116,7 @@ def _stage(name: str, stage: Any) -> Any:
     if not isinstance(method := stage.get("method"), str) or method not in METHODS:
         raise ValueError(f"the stage {name} needs a method: {', '.join(METHODS)}")
     try:
-        return METHODS[method].Settings.model_validate(stage)
+        return METHODS[method].settings_type.model_validate(stage)
     except ValidationError as error:
         raise invalid(f"The stage '{name}'", error) from error
 

@@ -1,4 +1,4 @@
-"""A folder with long work in it, a run or a study. Only the process that holds its lock writes to it; anyone may read it."""
+"""The folder of a run or a study. Only the process that holds its lock writes to it; anyone may read it."""
 
 import json
 import os

@@ -79,7 +79,6 @@ def test_a_run_queues_stops_resumes_and_shows_a_crash(app, toy, home, tmp_path):
 
 def test_a_study_is_laid_out_from_the_page_and_shows_its_table(app, toy, monkeypatch):
     from components import studies
-
     from reid_engine.studies.folder import list_studies
     from tests.support import QUICK
 

@@ -1,5 +1,6 @@
 import re
 import time
+from itertools import pairwise
 
 import pytest
 
@@ -70,7 +71,7 @@ def test_a_lasso_shows_the_images_inside_it(page):
     )
     # An edge in the widest gap near the middle, so that no point is in doubt.
     across = sorted(x for x, _ in centres)[75:100]
-    left = max(zip(across, across[1:], strict=False), key=lambda pair: pair[1] - pair[0])
+    left = max(pairwise(across), key=lambda pair: pair[1] - pair[0])
     left, frame = sum(left) / 2, page.locator(".draglayer .x2y2 .nsewdrag").bounding_box()
     top, right, bottom = frame["y"] + 3, frame["x"] + frame["width"] - 3, frame["y"] + frame["height"] - 3
     page.mouse.move(left, (top + bottom) / 2)

@@ -1,6 +1,5 @@
 import pytest
 import torch
-from pytest import approx
 from torch.testing import assert_close
 
 from reid_engine.nn import MixStyle, batch_domains
@@ -27,7 +26,9 @@ def test_dcr_ignores_a_shift_and_only_one_form_looks_at_domains():
     shuffled = features[torch.randperm(12)]
     assert_close(dcr(features + torch.randn(5), [4] * 3), dcr(features, [4] * 3))
     assert_close(dcr(shuffled, [4] * 3), dcr(features, [4] * 3))
-    assert dcr(shuffled, [4] * 3, "domain_centre").item() != approx(dcr(features, [4] * 3, "domain_centre").item())
+    assert dcr(shuffled, [4] * 3, "domain_centre").item() != pytest.approx(
+        dcr(features, [4] * 3, "domain_centre").item()
+    )
     assert_close(torch.autograd.grad(dcr(features, [4] * 3), features)[0], 2 * (features - features.mean(0)) / 60)
 
 
@@ -35,12 +36,14 @@ def test_batch_hard_triplet_by_hand():
     features, labels = torch.tensor([[0.0], [1], [3], [7]]), torch.tensor([0, 0, 1, 1])
     gaps = terms.triplet_gaps(features, terms.mine_hardest(features, labels))
     assert gaps.tolist() == [1 - 3, 1 - 2, 4 - 2, 4 - 6]
-    assert terms.hard_triplet(gaps, 0.3).item() == approx(2.3 / 4)
+    assert terms.hard_triplet(gaps, 0.3).item() == pytest.approx(2.3 / 4)
 
 
 def test_softmax_triplets_by_hand():
-    assert terms.hard_triplet(torch.tensor([1.0 - 3]), None).item() == approx(0.126928, abs=1e-6)
-    assert terms.soft_triplet(torch.tensor([1.0 - 3]), torch.tensor([2.0 - 3])).item() == approx(0.664811, abs=1e-6)
+    assert terms.hard_triplet(torch.tensor([1.0 - 3]), None).item() == pytest.approx(0.126928, abs=1e-6)
+    assert terms.soft_triplet(torch.tensor([1.0 - 3]), torch.tensor([2.0 - 3])).item() == pytest.approx(
+        0.664811, abs=1e-6
+    )
 
 
 def test_the_teacher_is_read_at_the_students_pairs():
@@ -60,17 +63,17 @@ def test_duplicate_images_give_finite_gradients():
 
 def test_soft_cross_entropy_and_centre_loss_by_hand():
     student, teacher = torch.tensor([[0.5, 0.25, 0.25]]).log(), torch.tensor([[0.2, 0.4, 0.4]]).log()
-    assert terms.soft_cross_entropy(student, teacher).item() == approx(0.2 * 0.693147 + 0.8 * 1.386294)
+    assert terms.soft_cross_entropy(student, teacher).item() == pytest.approx(0.2 * 0.693147 + 0.8 * 1.386294)
     assert terms.centre_loss(torch.tensor([[3.0, 4], [0, 1]]), torch.zeros(2, 2)).item() == 13
 
 
 def test_mmd_of_one_point_against_another():
-    assert mmd(torch.tensor([[0.0, 0]]), torch.tensor([[3.0, 1]])).item() == approx(1.237255, abs=1e-6)
+    assert mmd(torch.tensor([[0.0, 0]]), torch.tensor([[3.0, 1]])).item() == pytest.approx(1.237255, abs=1e-6)
 
 
 def test_mmd_is_a_symmetric_scale_free_distance():
     first, second = torch.randn(9, 4), torch.randn(5, 4) + 1
-    assert mmd(first, first).item() == approx(0, abs=1e-6)
+    assert mmd(first, first).item() == pytest.approx(0, abs=1e-6)
     assert mmd(first, second) > 0.05
     assert_close(mmd(first, second), mmd(second, first))
     assert_close(mmd(first, second), mmd(40 * first, 40 * second))
@@ -85,4 +88,4 @@ def test_mixstyle_takes_its_style_from_another_domain(training, device):
     maps = (torch.randn(60, 2, 8, 8) + 100 * labels.eq(0)[:, None, None, None]).to(device)
     with batch_domains(labels):
         mixed = MixStyle(chance=1, concentration=1e4).train(training)(maps)
-    assert mixed[:20].mean().item() == approx(50 if training else 100, abs=2)
+    assert mixed[:20].mean().item() == pytest.approx(50 if training else 100, abs=2)

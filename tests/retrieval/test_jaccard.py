@@ -3,7 +3,6 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pytest import approx
 from sklearn.cluster import DBSCAN
 
 from reid_engine import score_embeddings
@@ -31,8 +30,8 @@ def test_sparse_distances_equal_the_dense_ones(seed, count, k1, k2, scaled):
     vectors, _ = blobs(seed, count, 7, 0.7)
     encoded, _ = jaccard.encode(torch.from_numpy(vectors), k1, k2, scaled)
     found = np.concatenate([block for _, block in jaccard.jaccard_blocks(encoded)])
-    assert found == approx(dense_jaccard(vectors, k1, k2, scaled)[0], abs=1e-5)
-    assert found == approx(found.T, abs=1e-6)
+    assert found == pytest.approx(dense_jaccard(vectors, k1, k2, scaled)[0], abs=1e-5)
+    assert found == pytest.approx(found.T, abs=1e-6)
     assert (found.diagonal() == 0).all()
     assert 0 <= found.min() <= found.max() <= 1
 
@@ -45,8 +44,8 @@ def test_reranked_scores_equal_the_dense_ones(metric):
     labels = ids[:40], ids[40:], cameras[:40], cameras[40:]
     expected = np.array(brute_force_scores((0.7 * overlap + 0.3 * original)[:40, 40:], *labels, range(120)))
     scores = score_embeddings(vectors[:40], vectors[40:], *labels, metric, rerank=True)
-    assert (scores.mAP, scores.rank1) == approx((expected[:, 0].mean(), (expected[:, 1] == 1).mean()))
-    assert scores.mAP != approx(score_embeddings(vectors[:40], vectors[40:], *labels, metric).mAP, abs=1e-3)
+    assert (scores.mAP, scores.rank1) == pytest.approx((expected[:, 0].mean(), (expected[:, 1] == 1).mean()))
+    assert scores.mAP != pytest.approx(score_embeddings(vectors[:40], vectors[40:], *labels, metric).mAP, abs=1e-3)
 
 
 def test_separate_blobs_are_recovered_exactly():
@@ -68,4 +67,4 @@ def test_clusters_equal_scikit_learns_on_dense_distances(seed, eps):
     )
     if eps == "rho":
         pairs = np.sort(distances[np.triu(distances > 1e-6, 1)])
-        assert clusters.eps == approx(pairs[: round(0.0016 * len(pairs))].mean(), abs=1e-5)
+        assert clusters.eps == pytest.approx(pairs[: round(0.0016 * len(pairs))].mean(), abs=1e-5)

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pytest import approx
 
 from reid_engine import ReidError, score_embeddings
 from reid_engine.retrieval import similarity
@@ -20,11 +19,11 @@ def on_a_line(gallery_ids, gallery_cameras):
 
 def test_hits_at_ranks_one_and_three():
     scores = on_a_line([1, 2, 1, 3, 4], [2] * 5)
-    assert (scores.mAP, scores.rank1, scores.rank10, scores.mINP) == approx((0.833333, 1, 1, 2 / 3))
+    assert (scores.mAP, scores.rank1, scores.rank10, scores.mINP) == pytest.approx((0.833333, 1, 1, 2 / 3))
 
 
 def test_the_camera_rule_and_distractors():
-    assert on_a_line([1, 1, 2, 1], [1, 2, 2, 2]).mAP == approx(0.833333)
+    assert on_a_line([1, 1, 2, 1], [1, 2, 2, 2]).mAP == pytest.approx(0.833333)
     distracted = on_a_line([0, 1, 2, 1], [1, 2, 2, 2])
     assert (distracted.mAP, distracted.rank1, distracted.rank5) == (0.5, 0, 1)
 
@@ -60,8 +59,10 @@ def test_scores_and_lists_equal_brute_force(monkeypatch, seed, queries, size, ki
     distances = np.linalg.norm(unit[:queries, None] - unit[queries:], axis=2)
     precision, first, penalty = np.array(brute_force_scores(distances, *ids, *cameras, tie_order(size))).T
     scores = score_embeddings(query, gallery, *ids, *cameras, metric=metric)
-    assert (scores.mAP, scores.mINP, scores.queries_scored) == approx((precision.mean(), penalty.mean(), len(first)))
-    assert (scores.rank1, scores.rank5, scores.rank10) == approx([(first <= k).mean() for k in (1, 5, 10)])
+    assert (scores.mAP, scores.mINP, scores.queries_scored) == pytest.approx(
+        (precision.mean(), penalty.mean(), len(first))
+    )
+    assert (scores.rank1, scores.rank5, scores.rank10) == pytest.approx([(first <= k).mean() for k in (1, 5, 10)])
     expected = sorted(tie_order(size), key=lambda index: distances[0, index])[:10]
     unlabelled = label_pair(*[[[None] * queries, [None] * size]] * 3)
     assert rank(query, gallery, unlabelled, metric, top=10).top[0].tolist() == expected
@@ -74,7 +75,7 @@ def test_identical_embeddings_score_at_chance(metric):
     query, gallery = np.tile(vector, (100, 1)), np.tile(vector, (1000, 1))
     scores = score_embeddings(query, gallery, np.arange(100), ids, np.zeros(100), np.ones(1000), metric)
     assert scores.rank1 <= 0.02
-    assert scores.mAP == approx(0.0164, abs=0.004)  # (9 + 990 x H(1000) / 1000) / 999, for a random order
+    assert scores.mAP == pytest.approx(0.0164, abs=0.004)  # (9 + 990 x H(1000) / 1000) / 999, for a random order
 
 
 @pytest.mark.parametrize(
