@@ -1,17 +1,17 @@
 """The user's library: names for datasets and checkpoints that stay where they are."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, Literal
 
 from filelock import FileLock
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from reid_engine.errors import ReidError, invalid, require_known_format, unknown_name
+from reid_engine.errors import ReidError, unknown_name
 from reid_engine.files import write_atomically
 from reid_engine.home import home
 from reid_engine.schema import Schema
+from reid_engine.stored import parse_stored
 
 FORMAT = 1
 MAX_NAME_LENGTH = 80
@@ -32,16 +32,7 @@ class _Library(BaseModel):
 
 def _read() -> _Library:
     path = home() / "library.json"
-    if not path.exists():
-        return _Library()
-    try:
-        stored = json.loads(path.read_bytes())
-        require_known_format(str(path), stored.get("format"), FORMAT)
-        return _Library.model_validate(stored)
-    except ValidationError as error:
-        raise invalid(str(path), error) from error
-    except (ValueError, AttributeError) as error:
-        raise ReidError(f"{path} is damaged ({error}). Mend it, or move it away to start a new library.") from error
+    return parse_stored(_Library, path.read_bytes(), path) if path.exists() else _Library()
 
 
 def entries(kind: Kind) -> dict[str, Entry]:

@@ -42,9 +42,12 @@ def draw_sample(view: View) -> Sample:
     return view.chosen.sample(datasets + [dataset_named(name)[0] for name in added], images, seed)
 
 
-def say_experts(view: View, sample: Sample) -> None:
+def say_caveats(view: View, sample: Sample) -> None:
     if len(sample.datasets) == 1:
         view.say("Only one domain is in the sample, so there is no mixing to measure. Add another under Sample.")
+    whole = {seen.fingerprint for model in view.chosen.models for seen in model.card.seen if seen.split == "all"}
+    if trained := [dataset.name for dataset in sample.datasets if dataset.fingerprint in whole]:
+        view.say(f"All people of {', '.join(trained)} were trained on, which raises their separation.")
     for side, model in zip("AB", view.chosen.models, strict=True):
         if len(set(map(model.expert_for, sample.datasets))) > 1:
             used = "; ".join(f"{dataset.name} by {model.describe_statistics(dataset)}" for dataset in sample.datasets)
@@ -100,7 +103,7 @@ def the_map(view: View) -> None:
         view.say(
             f"The star is your upload, placed between its {PLACING_NEIGHBOURS} nearest sampled images, not fitted."
         )
-    say_experts(view, sample)
+    say_caveats(view, sample)
 
 
 def draw_measures(view: View, maps: list[FeatureMap]) -> None:
@@ -137,7 +140,7 @@ def by_depth(view: View) -> None:
     view.chart(
         figures.depth_profile(view.chosen.each("depth", lambda model: analysis.mixing_by_depth(model, sample), sample))
     )
-    say_experts(view, sample)
+    say_caveats(view, sample)
 
 
 def through_training(view: View) -> None:

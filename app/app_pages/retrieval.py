@@ -36,7 +36,7 @@ def draw_stepper(view: View, rankings: list[Ranking]) -> tuple[Rows, int]:
 
     control = view.bound("order", "Order")
     st.selectbox(
-        options=ORDERS if rankings else ORDERS[:1], width=160, on_change=lambda: go_to(ordered()[0]), **control
+        options=ORDERS if rankings else ORDERS[:1], width=150, on_change=lambda: go_to(ordered()[0]), **control
     )
     row, rows = results.query_number(view), ordered()
     place = int(np.flatnonzero(rows == row)[0])
@@ -73,7 +73,7 @@ def how_to_read(chosen: Selection, query: results.Query) -> str:
 
 with View("retrieval", "Retrieval", "Who does each model find for this query, and where do they differ?") as page:
     results.query_count(page.chosen)
-    left, right = st.columns([5, 3], vertical_alignment="bottom")
+    left, right = st.columns([4, 3], vertical_alignment="bottom")
     toolbar = left.container(horizontal=True, vertical_alignment="bottom", gap="xsmall")
     with right:
         upload.draw_uploader(page.chosen)

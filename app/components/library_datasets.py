@@ -41,7 +41,8 @@ def _report(reference: str, key: str) -> None:
     report = jobs.run("check", revision, lambda: check_dataset(dataset))
     skipped = ", ".join(f"{count:,} {kind}" for kind, count in report.skipped.items())
     st.markdown(
-        f"**{plain(report.layout)}**. " + plain(f"Split: {report.split_rule}." + f" Skipped {skipped}." * bool(skipped))
+        f"Layout: **{plain(report.layout)}**. "
+        + plain(f"Split: {report.split_rule}." + f" Skipped {skipped}." * bool(skipped))
     )
     counts = [
         {"split": name.capitalize(), **asdict(each)} for name, each in (report.splits | {"all": report.total}).items()

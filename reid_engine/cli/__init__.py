@@ -1,5 +1,6 @@
 """The `reid` command. Each command imports the engine when it runs, so that help is instant."""
 
+import io
 import sys
 from collections.abc import Sequence
 
@@ -20,6 +21,8 @@ for module in (app_command, data_commands, training_commands, retrieval_commands
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the terminal cannot show is no reason to fail
     try:
         with showing_progress():
             cli(sys.argv[1:] if arguments is None else arguments)

@@ -69,12 +69,12 @@ def check_dataset(dataset: DatasetLike, read_images: bool = True) -> DatasetRepo
 def dataset_notes(dataset: Dataset) -> list[str]:
     """What a user should know before trusting a score on this dataset."""
     if not people(dataset.query):
-        return ["It has no labelled queries, so it can be searched or trained on, but not scored."]
+        return ["This dataset has no labelled queries, so it can be searched or trained on, but not scored."]
     notes = []
     if not dataset.cross_camera:
         notes.append(
-            "It has one camera or no camera labels, so it is scored under the same-camera protocol: only the "
-            "query's own image is left out. Such scores are higher than cross-camera ones."
+            "This dataset has one camera or no camera labels, so it is scored under the same-camera protocol: only "
+            "the query's own image is left out. Such scores are higher than cross-camera ones."
         )
     elif missing := sum(record.camera is None for record in [*dataset.query, *dataset.gallery]):
         notes.append(f"{missing:,} test images have no camera, so the camera rule never leaves them out.")
@@ -94,7 +94,7 @@ def _label_problems(dataset: Dataset) -> list[str]:
     for kind, labels in (("identities", people(dataset.images)), ("cameras", cameras(dataset.images))):
         spellings: dict[str, list[str]] = {}
         for label in labels:
-            spellings.setdefault(label.casefold().lstrip("0").removesuffix(".0"), []).append(label)
+            spellings.setdefault(label.casefold().lstrip("0"), []).append(label)
         if alike := [" / ".join(group) for group in spellings.values() if len(group) > 1]:
             problems.append(f"These {kind} differ only in spelling, and count as different: {examples(alike)}.")
     return problems

@@ -86,7 +86,7 @@ class MutualTeaching(Method):
         classes = pools.identities + self.pseudo_labels.capacity
         self.students = [Heads(self._with_target(network), classes) for network in [*networks, *networks][-2:]]
         self.teachers = [copy.deepcopy(student).requires_grad_(False) for student in self.students]
-        self.all_four = nn.ModuleList([*self.students, *self.teachers])
+        self.all_four = nn.ModuleList([*self.students, *self.teachers])  # registers them; plain lists keep their type
 
     def _with_target(self, network: Network) -> Network:
         network = copy.deepcopy(network)

@@ -1,19 +1,18 @@
 """The checkpoint file: one safetensors file with the card as metadata."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load, save
 from torch import Tensor
 
-from reid_engine.errors import ReidError, invalid, require_known_format
+from reid_engine.errors import ReidError
 from reid_engine.files import write_atomically
-from reid_engine.models.card import FORMAT, Card
+from reid_engine.models.card import Card
 from reid_engine.models.weight_files import is_safetensors
+from reid_engine.stored import parse_stored
 
 _METADATA_KEY = "reid_lab"
 _SECTIONS = ("weights", "cameras", "records")
@@ -43,15 +42,9 @@ def read_card(path: Path) -> Card | None:
     try:
         with safe_open(path, "pt") as file:
             text = (file.metadata() or {}).get(_METADATA_KEY)
-        if text is None:
-            return None
-        stored = json.loads(text)
-        require_known_format(str(path), stored.get("format"), FORMAT)
-        return Card.model_validate(stored)
-    except ValidationError as error:
-        raise invalid(f"The description inside {path}", error) from error
-    except (SafetensorError, ValueError, AttributeError, RecursionError) as error:
+    except SafetensorError as error:
         raise ReidError(f"{path} is cut short or damaged. Copy or download it again.") from error
+    return None if text is None else parse_stored(Card, text, f"The description inside {path}")
 
 
 def read_checkpoint(path: Path) -> Checkpoint | None:

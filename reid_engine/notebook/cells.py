@@ -8,13 +8,14 @@ from typing import Annotated, Any, Literal
 
 import pandas as pd
 from filelock import FileLock
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from reid_engine.errors import ReidError, require_known_format
+from reid_engine.errors import ReidError
 from reid_engine.figures.strips import Strips
 from reid_engine.files import write_atomically
 from reid_engine.home import home
 from reid_engine.schema import Schema
+from reid_engine.stored import parse_stored
 
 FORMAT = 1
 MAX_NOTE_LENGTH = 20_000
@@ -75,13 +76,9 @@ def _path(cell_id: str) -> Path:
 
 def _read(path: Path) -> Cell:
     try:
-        stored = json.loads(path.read_bytes())
-        require_known_format(str(path), stored.get("format"), FORMAT)
-        return Cell.model_validate(stored)
+        return parse_stored(Cell, path.read_bytes(), path)
     except FileNotFoundError:
         raise ReidError("That finding has been removed.") from None
-    except (ValueError, AttributeError, ValidationError) as error:
-        raise ReidError(f"{path} is damaged, so it is left out. It has not been changed.") from error
 
 
 def read_notebook() -> tuple[list[Cell], list[str]]:

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from pydantic import ValidationError
 
 from reid_engine import tables
-from reid_engine.errors import ReidError, invalid, require_known_format
+from reid_engine.errors import ReidError
 from reid_engine.files import write_atomically
 from reid_engine.home import home
+from reid_engine.stored import parse_stored
 from reid_engine.studies.definition import FORMAT
 from reid_engine.studies.grid import Cell, Grid
 from reid_engine.training.run_folder import RunFolder
@@ -35,14 +35,7 @@ class StudyFolder(WorkFolder):
             self.update(state="starting", title=grid.title, steps=len(grid.cells), reason="")
 
     def grid(self) -> Grid:
-        try:
-            stored = json.loads(self.grid_file.read_bytes())
-            require_known_format(str(self.grid_file), stored.get("format"), FORMAT)
-            return Grid.model_validate(stored)
-        except ValidationError as error:
-            raise invalid(str(self.grid_file), error) from error
-        except (ValueError, AttributeError) as error:
-            raise ReidError(f"{self.grid_file} is damaged. Start the study again: finished runs are kept.") from error
+        return parse_stored(Grid, self.grid_file.read_bytes(), self.grid_file)
 
     def run(self, cell: Cell) -> RunFolder:
         return RunFolder(self.path / "runs" / cell.run)

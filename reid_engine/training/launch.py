@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from typing import Any
 
 import torch
@@ -19,6 +20,7 @@ _FABRIC_PRECISIONS: dict[str, Any] = {"fp32": "32-true", "bf16": "bf16-mixed", "
 def launch(recipe: Recipe) -> tuple[Fabric, str]:
     """With several devices, Fabric starts this program's command line again for each."""
     logging.getLogger("lightning_fabric").setLevel(logging.ERROR)
+    warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")  # PyTorch 2.11 lacks its successor
     device = pick_device(recipe.device)
     precision = pick_precision(device, recipe.precision, recipe.model.width)
     under_torchrun = "TORCHELASTIC_RUN_ID" in os.environ

@@ -1,6 +1,5 @@
 """The folder of a run or a study. Only the process that holds its lock writes to it; anyone may read it."""
 
-import json
 import os
 import time
 import traceback
@@ -10,11 +9,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
 
-from reid_engine.errors import ReidError, invalid, require_known_format
+from reid_engine.errors import ReidError
 from reid_engine.files import write_atomically
 from reid_engine.schema import Schema
+from reid_engine.stored import parse_stored
 
 FORMAT = 1
 _STARTING_SECONDS = 90
@@ -101,14 +100,8 @@ class WorkFolder:
             return False
 
     def _stored_status(self) -> Status:
-        try:
-            stored = json.loads(self._status_file.read_bytes())
-            require_known_format(str(self._status_file), stored.get("format"), FORMAT)
-            return Status.model_validate(stored)
-        except ValidationError as error:
-            raise invalid(str(self._status_file), error) from error
-        except (FileNotFoundError, ValueError, AttributeError):
-            return Status(state="stopped")
+        path = self._status_file
+        return parse_stored(Status, path.read_bytes(), path) if path.exists() else Status(state="stopped")
 
     def status(self) -> Status:
         """The stored status, unless the process that should be keeping it has gone."""

@@ -146,8 +146,8 @@ def test_cuhk02_keys_people_by_pair_and_sysu_has_no_cameras(tmp_path):
         touch(tmp_path / "a", [f"Dataset/P{p}/cam{c}/001_0.png" for p in range(1, 6) for c in (1, 2)])
     )
     assert (sizes(cuhk02), len(people(cuhk02.images)), len(cameras(cuhk02.images))) == ((8, 1, 1), 5, 10)
-    sysu = open_dataset(touch(tmp_path / "b", ["cropped_images/p11422_s16929_1.jpg"]))
-    assert (sysu.layout, labels(sysu.train)) == ("CUHK-SYSU", [("11422", None)])
+    sysu = open_dataset(touch(tmp_path / "b", ["cropped_images/p11422_s16929_1.jpg", "cropped_images/p7_s2_1.jpg"]))
+    assert (sysu.layout, labels(sysu.train)) == ("CUHK-SYSU", [("11422", None), ("7", None)])
 
 
 def test_grid_uses_its_published_trials(tmp_path):
@@ -176,6 +176,13 @@ def test_market_reshuffled_into_person_folders_keeps_its_special_identities(tmp_
     names = ["train_all/0002/0002_c1s1_1.jpg", "query/0001/0001_c1s1_1.jpg", "gallery/0001/0001_c2s1_1.jpg"]
     dataset = open_dataset(touch(tmp_path, [*names, "gallery/-1/-1_c1s1_1.jpg", "gallery/0000/0000_c3s1_1.jpg"]))
     assert labels(dataset.gallery) == [(None, "3"), ("1", "2")]
+
+
+def test_person_folders_may_keep_a_public_datasets_file_names(tmp_path):
+    dataset = open_dataset(
+        touch(tmp_path, [f"{name}/{p:04}00{s}.png" for p, name in ((1, "a"), (2, "b")) for s in (1, 2)])
+    )
+    assert people(dataset.images) == ["a", "b"]
 
 
 def test_a_flat_folder_is_an_unlabelled_gallery(tmp_path):

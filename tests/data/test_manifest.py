@@ -22,6 +22,7 @@ SAVED_AS = {
     .replace("query", "Query")
     .encode(),
     "spaces and quotes": CLEAN.replace(",", " , ").replace("door ", '"door"').encode(),
+    "whole numbers with a point": CLEAN.replace("007", "007.0").encode(),
     "backslashes": CLEAN.replace("/", "\\").encode(),
     "extra columns": "".join(f"x,{line},,\n" for line in CLEAN.splitlines()).encode(),
     "other row order": "\n".join([CLEAN.splitlines()[0], *CLEAN.splitlines()[:0:-1]]).encode(),

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 import torch
@@ -68,3 +70,21 @@ def test_clusters_equal_scikit_learns_on_dense_distances(seed, eps):
     if eps == "rho":
         pairs = np.sort(distances[np.triu(distances > 1e-6, 1)])
         assert clusters.eps == pytest.approx(pairs[: round(0.0016 * len(pairs))].mean(), abs=1e-5)
+
+
+@pytest.mark.parametrize("work", ["score", "rerank", "cluster"])
+def test_no_square_matrix_is_ever_held(work, monkeypatch):
+    vectors, ids = blobs(0, 300, 20, 0.2)
+    for module in (similarity, jaccard):
+        monkeypatch.setattr(module, "BLOCK_VALUES", 2**18)
+    monkeypatch.setattr(jaccard, "_PAIRS_AT_ONCE", 2**16)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True) as profile:
+        tracemalloc.start()
+        if work == "cluster":
+            cluster(vectors)
+        else:
+            score_embeddings(vectors[:3000], vectors[3000:], ids[:3000], ids[3000:], rerank=work == "rerank")
+        numpy_peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    largest_tensor = max(event.self_cpu_memory_usage for event in profile.events())
+    assert 0 < numpy_peak + largest_tensor < 3000 * 3000 * 4

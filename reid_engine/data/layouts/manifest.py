@@ -60,7 +60,12 @@ def _parse(manifest: Path, line: int, row: dict[str, str]) -> tuple[Record, str]
     split = _SPLIT_NAMES.get(split, split)
     if split and split not in SPLITS:
         raise ReidError(f"Line {line} of {manifest} has the split '{row['split']}'. Use train, query or gallery.")
-    return Record(image, row["person_id"] or None, row.get("camera_id") or None), split
+    return Record(image, _label(row["person_id"]), _label(row.get("camera_id", ""))), split
+
+
+def _label(cell: str) -> str | None:
+    """A column of whole numbers with a gap in it is saved as 12.0 by pandas and some spreadsheets."""
+    return re.sub(r"^(-?[0-9]+)\.0$", r"\1", cell) or None
 
 
 def _column(cell: str) -> str:
