@@ -34,7 +34,7 @@ def pick_precision(device: torch.device, wanted: str, image_width: int) -> str:
     if device.type == "cuda":
         generation = torch.cuda.get_device_capability(device)[0]
         return "bf16" if generation >= 8 else "fp16" if generation == 7 else "fp32"
-    # On Intel's AMX, bf16 convolutions give wrong values once a feature map is down to one column.
+    # With PyTorch 2.11, one CPU gave wrong bf16 values for networks whose maps shrink to one column.
     return "bf16" if torch.cpu._is_avx512_bf16_supported() and image_width >= 64 else "fp32"
 
 

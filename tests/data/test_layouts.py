@@ -185,6 +185,13 @@ def test_person_folders_may_keep_a_public_datasets_file_names(tmp_path):
     assert people(dataset.images) == ["a", "b"]
 
 
+def test_no_folder_is_left_out_unsaid(tmp_path):
+    named_like_a_split = open_dataset(touch(tmp_path / "a", ["ann/1.jpg", "bo/1.jpg", "test/1.jpg"]))
+    assert people(named_like_a_split.images) == ["ann", "bo", "test"]
+    extra = open_dataset(touch(tmp_path / "b", ["train/ann/1.jpg", "old/bo/1.jpg"]))
+    assert extra.skipped == {"folders beside the splits": 1}
+
+
 def test_a_flat_folder_is_an_unlabelled_gallery(tmp_path):
     dataset = open_dataset(touch(tmp_path, ["b.jpg", "0001_c2_x.png"]))
     assert (sizes(dataset), labels(dataset.gallery)) == ((2, 0, 2), [(None, "2"), (None, None)])

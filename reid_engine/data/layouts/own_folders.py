@@ -12,7 +12,11 @@ _DEPTH_INSIDE_A_PERSON = 3
 
 def read(folder: Folder) -> Dataset | None:
     parts = market.split_folders(folder)
-    if any(parts):
+    splits = [part for part in parts if part]
+    beside = [each for each in folder.folders if each not in splits and each.path.name.lower() not in ("train", "val")]
+    is_one_of_the_people = len(splits) == 1 and splits[0].image_names and any(each.image_names for each in beside)
+    if splits and not is_one_of_the_people:
+        folder.scan.skipped["folders beside the splits"] += len(beside)
         return _read_splits(folder, *parts)
     if len(folder.folders) == 1 and not folder.image_names:
         return read(folder.folders[0])
