@@ -58,7 +58,7 @@ def sharded(count: int, compute: Callable[[slice], NDArray[np.float32]]) -> NDAr
 def average_buffers(module: nn.Module) -> None:
     if world_size() == 1:
         return
-    buffers = [buffer for buffer in module.buffers() if buffer.is_floating_point()]
+    buffers = list(module.buffers())
     # Doubles, so that a value on which all ranks agree comes back exactly.
     flat = torch.cat([buffer.flatten().double() for buffer in buffers])
     distributed.all_reduce(flat)

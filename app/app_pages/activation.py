@@ -4,7 +4,7 @@ from functools import partial
 
 import streamlit as st
 
-from components import blocks, results, upload
+from components import blocks, results, selection, upload
 from components.view import View
 from reid_engine import analysis, figures
 from reid_engine.analysis.activation import METHODS
@@ -63,4 +63,8 @@ with View("activation", "Activation", "What does each model look at, and why did
             maps = partial(analysis.stage_maps, image=image, dataset=chosen.dataset, camera=camera)
             view.chart(figures.heat_maps(chosen.each("stage maps", maps, key, keep=24), opacity, 290))
     st.caption("Click another result to explain it.")
-    blocks.strips(results.as_strips(chosen, query), "other_results", partial(results.choose_result, chosen))
+    blocks.strips(
+        results.as_strips(chosen, query),
+        "other_results",
+        lambda path: selection.choose(result=results.gallery_number(chosen, path)),
+    )

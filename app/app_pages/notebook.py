@@ -24,8 +24,7 @@ def reopen(cell: Cell) -> None:
                 plain(f"{name} has changed since this was pinned, so the view will differ."), icon=":material/warning:"
             )
     upload.clear()
-    selection.choose(**cell.state)
-    selection.open_page(cell.page)
+    selection.open_page(cell.page, **cell.state)
 
 
 def save_edits(cell_id: str) -> None:

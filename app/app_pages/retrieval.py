@@ -21,9 +21,8 @@ def go_to(row: int) -> None:
 
 
 def explain(chosen: Selection, path: str) -> None:
-    results.choose_result(chosen, path)
-    selection.choose(activation_view="Why this match")
-    selection.open_page("activation")
+    pair = {"query": st.session_state.get("query", 1), "result": results.gallery_number(chosen, path)}
+    selection.open_page("activation", activation_view="Why this match", **pair)
 
 
 def draw_stepper(view: View, rankings: list[Ranking]) -> tuple[Rows, int]:

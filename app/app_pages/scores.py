@@ -15,8 +15,7 @@ from reid_engine.retrieval.evaluation import can_be_scored
 def open_clicked_query() -> None:
     if points := st.session_state["query_scatter"]["selection"]["points"]:
         upload.clear()
-        selection.choose(query=int(points[0]["customdata"][0]))
-        selection.open_page("retrieval")
+        selection.open_page("retrieval", query=int(points[0]["customdata"][0]))
 
 
 def overview(view: View) -> None:

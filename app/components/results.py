@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import streamlit as st
 
 from components import jobs
-from components.selection import TOP, Selection, choose
+from components.selection import TOP, Selection
 from components.upload import Upload
 from components.view import View
 from reid_engine.analysis.queries import ResultList, browsable, result_list
@@ -80,6 +80,6 @@ def as_strips(chosen: Selection, query: Query) -> Strips:
     return Strips(rows=rows, lead=query.tile)
 
 
-def choose_result(chosen: Selection, path: str) -> None:
+def gallery_number(chosen: Selection, path: str) -> int | None:
     numbers = (number for number, record in enumerate(chosen.dataset.gallery, 1) if record.path == path)
-    choose(result=next(numbers, None))
+    return next(numbers, None)

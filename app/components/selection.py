@@ -28,17 +28,24 @@ TOP = 10
 
 def choose(**values: Any) -> None:
     """Sets controls. For callbacks, which run before any control is drawn."""
-    st.session_state.update(values, just_chosen=st.session_state.get("just_chosen", {}) | values)
+    st.session_state.update(values)
 
 
-def open_page(name: str) -> None:
+def open_page(name: str, **controls: Any) -> None:
     """For callbacks. The switch comes after the pickers are drawn, so that they keep what was just chosen."""
-    st.session_state["next_page"] = f"app_pages/{name}.py"
+    # Streamlit keeps the URL in step with controls that it has met, but not with one drawn for the first time.
+    new = {key: value for key, value in controls.items() if key not in st.session_state and value not in (None, [])}
+    choose(**controls, next_page=(name, new))
 
 
 def switch_page_if_asked() -> None:
-    if page := st.session_state.pop("next_page", None):
-        st.switch_page(page)
+    if "next_page" in st.session_state:
+        name, controls = st.session_state.pop("next_page")
+        st.switch_page(f"app_pages/{name}.py", query_params={key: _in_url(value) for key, value in controls.items()})
+
+
+def _in_url(value: object) -> str | list[str]:
+    return value if isinstance(value, list) else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def choose_pair(first: str, second: str) -> None:
@@ -46,9 +53,6 @@ def choose_pair(first: str, second: str) -> None:
 
 
 def draw_pickers() -> None:
-    if "next_page" not in st.session_state:
-        # A switch of page empties the URL. Setting the controls again on arrival fills it.
-        st.session_state.update(st.session_state.pop("just_chosen", {}))
     models = model_names()
     for side, default in zip("ab", PAIRS["MixNorm"], strict=True):
         label = f":{'blue' if side == 'a' else 'orange'}[●] Model {side.upper()}"

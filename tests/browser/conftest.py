@@ -19,7 +19,7 @@ def browser():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("No Chromium on PATH. Install it, or set REID_BROWSER.")
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=45_000)
     with sync_playwright() as playwright:
         quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
         yield playwright.chromium.launch(executable_path=program, args=quiet)

@@ -40,6 +40,9 @@ def test_a_thumbnail_picks_its_query_and_the_url_keeps_it(page):
     page.goto("/")
     page.locator(".strip", has_text="Pick a query").locator(".tile").nth(6).click()
     expect(page).to_have_url(re.compile("query=7"))
+    settle(page)
+    page.locator(".strip").first.locator(".tile").first.click()
+    expect(page).to_have_url(re.compile("activation.*query=7"))
     page.reload()
     expect(page.locator(".lead img")).to_have_attribute(
         "src", file_thumbnail(reid.open_dataset("demo-target").query[6].path)
