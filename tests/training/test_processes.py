@@ -42,13 +42,13 @@ def interrupt(run, number, after_step, delay):
 
 
 def test_a_run_killed_at_random_moments_ends_with_the_same_weights(recipe, tmp_path):
-    recipe = load_recipe(recipe, {"steps": 12 * KILLS, "score_every": 0})
+    recipe = load_recipe(recipe, {"steps": 20 * KILLS, "score_every": 0})
     unbroken, chance = reid.train(recipe, tmp_path / "unbroken"), random.Random(0)
     run = make_plan(load_recipe(recipe, {"save_seconds": 0})).create_run(tmp_path / "killed")
     assert interrupt(run, signal.SIGINT, 1, 0) == 1
     assert run.status().state == "stopped"
     for kill in range(1, KILLS + 1):
-        step = 0.75 * recipe.total_steps * kill / KILLS
+        step = 0.6 * recipe.total_steps * kill / KILLS
         assert interrupt(run, signal.SIGKILL, step, chance.uniform(0, 0.1)) == -signal.SIGKILL
         assert run.status().state == "crashed"
     assert_same_tensors(reid.resume(run.path).checkpoint.weights, unbroken.checkpoint.weights)
