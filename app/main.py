@@ -4,7 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from components import selection
+from components import freshness, selection
 from components.messages import plain_errors
 
 # A Material icon here would be fetched from Google.
@@ -29,3 +29,4 @@ with plain_errors(), st.sidebar:
 selection.switch_page_if_asked()
 with plain_errors():
     page.run()
+freshness.redraw_if_changed()

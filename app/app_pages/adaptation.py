@@ -22,7 +22,7 @@ ORDERS = {
 def graph(view: View) -> None:
     if not (models := view.models_with(GRAPH)):
         return
-    sample = view.chosen.sample(view.chosen.related()[0], 120)
+    sample = view.chosen.sample(view.chosen.related().datasets, 120)
     found = view.chosen.each("graph", lambda model: analysis.graph_weights(model, sample), sample, models=models)
     view.say(
         "Each row shows how much one domain's centre takes from each domain. Equal values mean "
@@ -41,8 +41,9 @@ def graph(view: View) -> None:
 
 
 def identities_of(view: View, models: list[Model]) -> list[PseudoIdentities]:
-    revisions = [dataset.revision() for dataset in view.chosen.related()[0][1:]]
-    return view.chosen.each("pseudo-identities", analysis.pseudo_identities, *revisions, models=models)
+    return view.chosen.each(
+        "pseudo-identities", analysis.pseudo_identities, view.chosen.related().revision, models=models
+    )
 
 
 def clusters(view: View) -> None:

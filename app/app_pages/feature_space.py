@@ -26,7 +26,7 @@ READING = (
 
 
 def draw_sample(view: View) -> Sample:
-    related, missing = view.chosen.related()
+    related, missing, _ = view.chosen.related()
     by_name = {dataset.name: dataset for dataset in related}
     with st.popover("Sample", icon=":material/tune:"):
         others = [name for name in dataset_names() if name not in by_name]

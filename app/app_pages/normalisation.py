@@ -28,7 +28,7 @@ def choose_layer(view: View, models: Sequence[Model]) -> tuple[str, list[Model]]
 
 
 def measured(view: View, models: Sequence[Model]) -> list[DomainStatistics]:
-    sample = view.chosen.sample(view.chosen.related()[0], IMAGES, per_person=1)
+    sample = view.chosen.sample(view.chosen.related().datasets, IMAGES, per_person=1)
     return view.chosen.each(
         "statistics", lambda model: analysis.domain_statistics(model, sample), sample, models=models
     )
@@ -77,12 +77,12 @@ def by_depth(view: View) -> None:
         "less domain style is left."
     )
     view.chart(figures.domain_gaps(measured(view, view.chosen.models), view.chosen.colours))
-    if len(view.chosen.related()[0]) == 1:
+    if len(view.chosen.related().datasets) == 1:
         view.say("None of these models' sources is on this machine, so there is only one domain to show.")
 
 
 def live_draw(view: View) -> None:
-    related, _ = view.chosen.related()
+    related = view.chosen.related().datasets
     datasets = related[1:] if len(related) > 2 else related
     names, state = [dataset.name for dataset in datasets], st.session_state
     keys = [f"group_{index}" for index in range(len(names))]

@@ -95,3 +95,4 @@ with View("retrieval", "Retrieval", "Who does each model find for this query, an
         page.strips(results.as_strips(page.chosen, shown), "lists", on_pick)
         page.say(f"{how_to_read(page.chosen, shown)} Click a result to see why it matched.")
         draw_thumbnails(page.chosen, ranked, order, at)
+        results.start_searchers(page.chosen)

@@ -53,10 +53,9 @@ def overview(view: View) -> None:
 
 
 def every_domain(view: View) -> None:
-    datasets, missing = view.chosen.related()
+    datasets, missing, revision = view.chosen.related()
     view.say("A model that generalises often gives up a little on its sources to gain on the target.")
-    revisions = [dataset.revision() for dataset in datasets[1:]]
-    table = view.chosen.both("score table", lambda: analysis.score_table(view.chosen.models, datasets), *revisions)
+    table = view.chosen.both("score table", lambda: analysis.score_table(view.chosen.models, datasets), revision)
     view.table(table)
     if absent := [dataset.name for dataset in datasets if dataset.name not in set(table["Dataset"])]:
         view.say(f"Not scored, because no test people are left that neither model trained on: {', '.join(absent)}.")

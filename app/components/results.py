@@ -13,6 +13,7 @@ from reid_engine.data.images import ImageSource
 from reid_engine.errors import ReidError
 from reid_engine.figures.strips import Strips, Tile, label_lines, record_tile, result_strip, thumbnail
 from reid_engine.figures.style import MODEL_COLOURS
+from reid_engine.models.model import Model
 from reid_engine.retrieval.search import Searcher
 
 
@@ -44,8 +45,23 @@ def forget_result() -> None:
     st.session_state["result"] = None
 
 
+def start_searchers(chosen: Selection) -> list[jobs.Job]:
+    """Begun ahead of an upload, so that the first one is as quick as the next."""
+
+    def ready(model: Model) -> Searcher:
+        searcher = Searcher(model, chosen.dataset)
+        searcher.search(chosen.dataset.gallery[0].path)
+        return searcher
+
+    return [chosen.start("searcher", ready, model, keep=2) for model in chosen.models]
+
+
 def _searchers(chosen: Selection) -> list[Searcher]:
-    return chosen.each("searcher", lambda model: Searcher(model, chosen.dataset), keep=2)
+    return [job.result() for job in start_searchers(chosen)]
+
+
+def _found(searcher: Searcher, image: ImageSource, person: str | None, camera: str | None) -> ResultList:
+    return ResultList(searcher.search(image, TOP, person, camera), approximate=searcher.approximate)
 
 
 def of_dataset(chosen: Selection, row: int) -> Query:
@@ -53,7 +69,7 @@ def of_dataset(chosen: Selection, row: int) -> Query:
     if chosen.dataset.query:
         lists = [result_list(chosen.dataset, each.rankings[0], row) for each in chosen.evaluations()]
     else:
-        lists = [ResultList(each.search(record.path, TOP, None, record.camera)) for each in _searchers(chosen)]
+        lists = [_found(each, record.path, None, record.camera) for each in _searchers(chosen)]
     return Query(record.path, record.camera, record_tile(record), record.path, lists)
 
 
@@ -62,7 +78,7 @@ def of_upload(chosen: Selection, upload: Upload) -> Query:
     lists = jobs.run(
         "upload",
         (*chosen.keys, chosen.revision, upload.key),
-        lambda: [ResultList(each.search(image, TOP, upload.person, upload.camera)) for each in searchers],
+        lambda: [_found(each, image, upload.person, upload.camera) for each in searchers],
     )
     tile = Tile(image=thumbnail(image), lines=["Your upload", *label_lines(upload.person, upload.camera)])
     return Query(image, upload.camera, tile, upload.key, lists)
@@ -74,6 +90,7 @@ def as_strips(chosen: Selection, query: Query) -> Strips:
         facts = [
             model.card.method,
             "cosine similarity" if model.spec.metric == "cosine" else "negated Euclidean distance",
+            *["approximate search"] * found.approximate,
         ]
         precision = "" if found.average_precision is None else f" · AP {100 * found.average_precision:.1f}"
         rows.append(result_strip(f"{side} · {model.name}{precision}", " · ".join(facts), colour, found.matches))

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import streamlit as st
 
-from components import jobs
+from components import freshness, jobs
 from components.messages import plain
 from reid_engine import registry
 from reid_engine.analysis.samples import Sample, balanced_sample, related_datasets
@@ -77,16 +77,20 @@ def model_named(name: str) -> Model:
 def dataset_named(name: str) -> tuple[Dataset, str]:
     """The dataset as it is on disk now, and a token that changes when it does."""
 
-    def work() -> tuple[Dataset, str]:
+    def work() -> tuple[Dataset, list[Dataset]]:
         dataset = open_dataset(name)
-        return dataset, dataset.revision()
+        return dataset, [dataset]
 
-    key = name, str(registry.entries("dataset").get(name))
-    dataset, revision = jobs.run("dataset", key, work, keep=8)
-    if dataset.revision() == revision:
-        return dataset, revision
-    jobs.forget("dataset", key)
-    return jobs.run("dataset", key, work, keep=8)
+    opened = freshness.kept("dataset", (name, str(registry.entries("dataset").get(name))), work)
+    return opened.value, opened.revisions[0]
+
+
+class Related(NamedTuple):
+    datasets: list[Dataset]
+    """The chosen one, then the models' sources."""
+    missing: list[str]
+    """The names of sources that are not on this machine."""
+    revision: str
 
 
 @dataclass(frozen=True)
@@ -107,10 +111,10 @@ class Selection:
         self, kind: str, work: Callable[[Model], Result], *more: Hashable, models: Sequence[Model] = (), keep: int = 6
     ) -> list[Result]:
         """`work` for each model, kept under the model, the dataset and `more`."""
-        return [
-            jobs.run(kind, (self.keys[self.models.index(m)], self.revision, *more), lambda m=m: work(m), keep)  # type: ignore[misc]
-            for m in models or self.models
-        ]
+        return [self.start(kind, work, model, *more, keep=keep).result() for model in models or self.models]
+
+    def start(self, kind: str, work: Callable[[Model], object], model: Model, *more: Hashable, keep: int) -> jobs.Job:
+        return jobs.start(kind, (self.keys[self.models.index(model)], self.revision, *more), lambda: work(model), keep)
 
     def both(self, kind: str, work: Callable[[], Result], *more: Hashable) -> Result:
         return jobs.run(kind, (*self.keys, self.revision, *more), work)
@@ -118,19 +122,13 @@ class Selection:
     def evaluations(self, rerank: bool = False) -> list[Evaluation]:
         return self.each("ranking", lambda model: rank_dataset(model, self.dataset, rerank, TOP), rerank)
 
-    def related(self) -> tuple[list[Dataset], list[str]]:
-        """The dataset and the models' sources as they are on disk now, and the names of those that are not here."""
-
-        def work() -> tuple[list[Dataset], list[str], list[str]]:
+    def related(self) -> Related:
+        def work() -> tuple[tuple[list[Dataset], list[str]], list[Dataset]]:
             found, missing = related_datasets(self.models, self.dataset)
-            return found, missing, [source.revision() for source in found[1:]]
+            return (found, missing), found[1:]
 
-        library = digest(registry.entries("dataset"))
-        found, missing, revisions = self.both("related", work, library)
-        if revisions != [source.revision() for source in found[1:]]:
-            jobs.forget("related", (*self.keys, self.revision, library))
-            found, missing, _ = self.both("related", work, library)
-        return found, missing
+        opened = freshness.kept("related", (*self.keys, self.revision, digest(registry.entries("dataset"))), work)
+        return Related(*opened.value, digest(opened.revisions))
 
     def sample(self, datasets: Sequence[Dataset], images: int, seed: int = 0, per_person: int = 6) -> Sample:
         # Datasets are replaced when their files change, and the kept sample holds them, so their ids are safe keys.

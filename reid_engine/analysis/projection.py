@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 
 from reid_engine import cache, progress
 from reid_engine.analysis.applicability import HISTORY
@@ -18,12 +19,16 @@ from reid_engine.errors import unknown_name
 from reid_engine.files import digest
 from reid_engine.models.inference import Vectors
 from reid_engine.models.model import Model
-from reid_engine.retrieval.jaccard import nearest_rows, pair_distances
+from reid_engine.retrieval.jaccard import nearest_rows
 from reid_engine.retrieval.similarity import prepared
 
 METHODS = ("t-SNE", "UMAP", "PCA")
 PLACING_NEIGHBOURS = 3
 _UMAP_NEIGHBOURS = 15
+# Stronger repulsion lets few epochs keep as many neighbours as the default 500. The newer layout compiles far longer.
+_UMAP_LAYOUT = {"n_epochs": 80, "negative_sample_rate": 3, "repulsion_strength": 4, "compatibility_layout": True}
+# With a start from PCA, the opening phase needs little exaggeration and can already settle neighbours.
+_TSNE_LAYOUT = {"max_iter": 400, "angle": 0.8, "early_exaggeration": 2}
 # Two UMAP fits at once can abort the process, and two of any kind only slow each other.
 _one_fit_at_a_time = threading.Lock()
 
@@ -45,8 +50,8 @@ def project(
         with _one_fit_at_a_time:
             return {"points": _standardised((_umap if method == "UMAP" else _tsne)(points, first, seed))}
 
-    content = hashlib.sha256(points.numpy().tobytes() + first.round(2).tobytes()).hexdigest()
-    return cache.cached("maps", digest(content, method, seed), fit)["points"]
+    content = hashlib.sha256(points.numpy().data).hexdigest(), first.round(2).tobytes()
+    return cache.cached("maps", digest(content, method, seed, _UMAP_LAYOUT, _TSNE_LAYOUT), fit)["points"]
 
 
 def _principal_components(points: torch.Tensor) -> Vectors:
@@ -65,18 +70,21 @@ def _tsne(points: torch.Tensor, start: Vectors, seed: int) -> Vectors:
     from sklearn.manifold import TSNE
 
     perplexity = min(30.0, len(points) / 8)
-    model = TSNE(perplexity=perplexity, init=1e-4 * start, max_iter=500, angle=0.7, random_state=seed)
-    return np.asarray(model.fit_transform(points.numpy()))
+    nearest, squared, _ = nearest_rows(points, int(3 * perplexity + 1) + 1)
+    starts = np.arange(0, nearest.size + 1, nearest.shape[1])
+    graph = csr_array((np.sqrt(squared).ravel(), nearest.ravel(), starts), (len(points), len(points)))
+    model = TSNE(perplexity=perplexity, metric="precomputed", init=1e-4 * start, random_state=seed, **_TSNE_LAYOUT)
+    return np.asarray(model.fit_transform(graph))
 
 
 def _umap(points: torch.Tensor, start: Vectors, seed: int) -> Vectors:
     from umap import UMAP
 
     count = min(_UMAP_NEIGHBOURS, len(points) - 1)
-    nearest, _ = nearest_rows(points, count)
-    distances = np.sqrt(pair_distances(points, np.repeat(np.arange(len(points)), count), nearest.ravel()))
-    known = nearest, distances.reshape(nearest.shape)
-    model = UMAP(count, precomputed_knn=known, init=start, n_epochs=200, random_state=seed, n_jobs=1)
+    nearest, squared, _ = nearest_rows(points, count)
+    model = UMAP(
+        count, precomputed_knn=(nearest, np.sqrt(squared)), init=start, random_state=seed, n_jobs=1, **_UMAP_LAYOUT
+    )
     with warnings.catch_warnings(action="ignore"):  # that it cannot transform new points, which `place` does instead
         return np.asarray(model.fit_transform(points.numpy()))
 

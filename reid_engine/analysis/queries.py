@@ -17,6 +17,8 @@ ORDERS = ("Dataset order", "Most improved", "Most worsened", "Hardest")
 class ResultList:
     matches: Sequence[Match]
     average_precision: float | None = None
+    approximate: bool = False
+    """Whether a close match may be missing, because the gallery was too large to search exactly."""
 
 
 def browsable(dataset: Dataset) -> Sequence[Record]:

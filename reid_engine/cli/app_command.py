@@ -1,8 +1,10 @@
 """`reid app` and `reid report`."""
 
 import sys
+import threading
 import tomllib
 from collections.abc import Iterator
+from importlib import import_module
 from typing import Any
 
 from cyclopts import App
@@ -35,6 +37,7 @@ def app(*, port: int | None = None, headless: bool = False) -> None:
     flags = list(_flags(tomllib.loads((bundled(".streamlit") / "config.toml").read_text(encoding="utf-8"))))
     flags += [f"--server.port={port}"] * (port is not None) + ["--server.headless=true"] * headless
     sys.argv = ["streamlit", "run", str(bundled("app") / "main.py"), *flags]
+    threading.Thread(target=import_module, args=("torch",), daemon=True).start()  # while the browser opens
     main()
 
 

@@ -2,13 +2,16 @@
 
 import io
 import os
+import tempfile
 import warnings
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cache
 from typing import Literal
 
 import numpy as np
+from joblib import Parallel, cpu_count, delayed
 from numpy.typing import NDArray
 from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
 
@@ -20,6 +23,7 @@ Resize = Literal["bicubic", "bilinear"]
 # Photo formats only: some of Pillow's other readers start outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "AVIF")
 _RESAMPLING = {"bicubic": Image.Resampling.BICUBIC, "bilinear": Image.Resampling.BILINEAR}
+_MOST_THREADS, _MOST_PROCESSES, _WORTH_PROCESSES = 4, 16, 512
 _SRGB = ImageCms.createProfile("sRGB")
 
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # MAX_PIXELS is the stricter check
@@ -61,13 +65,30 @@ def _as_viewed(image: Image.Image) -> Image.Image:
 
 def load_pixels(sources: Sequence[ImageSource], size: tuple[int, int], resize: Resize) -> NDArray[np.uint8]:
     """Decoded images at `size` (height, width), as N x H x W x 3."""
-    pixels = np.empty((len(sources), *size, 3), np.uint8)
-    workers = max(1, min(os.cpu_count() or 1, 8, len(sources) // 8))
-
-    def fill(first: int) -> None:
-        for row in range(first, len(sources), workers):
-            pixels[row] = np.asarray(decode(sources[row]).resize(size[::-1], _RESAMPLING[resize]))
-
+    shape, workers = (len(sources), *size, 3), max(1, min(_cores(), len(sources) // 8))
+    if workers > _MOST_THREADS and len(sources) >= _WORTH_PROCESSES and all(map(_is_path, sources)):
+        # Threads would queue for the interpreter, and a GPU would wait for them.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+            shared = np.memmap(os.path.join(folder, "pixels"), np.uint8, "w+", shape=shape)
+            paths = [os.path.abspath(str(source)) for source in sources]  # a worker keeps its first working folder
+            shares = (delayed(_fill)(shared, first, workers, paths[first::workers], resize) for first in range(workers))
+            Parallel(workers, idle_worker_timeout=5)(shares)  # a process cannot end while its workers wait
+            return np.array(shared)
+    pixels, workers = np.empty(shape, np.uint8), min(workers, _MOST_THREADS)
     with ThreadPoolExecutor(workers) as pool:
-        list(pool.map(fill, range(workers)))
+        list(pool.map(lambda first: _fill(pixels, first, workers, sources[first::workers], resize), range(workers)))
     return pixels
+
+
+def _is_path(source: ImageSource) -> bool:
+    return not isinstance(source, bytes | Image.Image)
+
+
+def _fill(pixels: NDArray[np.uint8], first: int, step: int, sources: Sequence[ImageSource], resize: Resize) -> None:
+    for row, source in zip(pixels[first::step], sources, strict=True):
+        row[:] = np.asarray(decode(source).resize(row.shape[1::-1], _RESAMPLING[resize]))
+
+
+@cache
+def _cores() -> int:
+    return min(int(cpu_count()), _MOST_PROCESSES)

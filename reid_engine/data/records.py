@@ -108,7 +108,10 @@ class Dataset:
         sampled = files[:: max(1, len(files) // FINGERPRINT_FILES)]
         return digest([file[:2] for file in files], [content_digest(file[2]) for file in sampled])
 
+    def listing(self) -> str:
+        """Changes when any file is added or removed."""
+        return digest(self.reference, hash(tuple(map(stamp, self.watched))))
+
     def revision(self) -> str:
-        """Changes when any file is added, removed or replaced."""
-        paths = [*self.watched, *(record.path for record in self.images)]
-        return digest(self.reference, hash(tuple(map(stamp, paths))))
+        """Changes when one is overwritten, too."""
+        return digest(self.listing(), hash(tuple(stamp(record.path) for record in self.images)))

@@ -11,21 +11,25 @@ from reid_engine.errors import ReidError
 
 SPLIT_SEED = 0
 TRIALS = 10
+MOST_QUERIES = 5000
+"""Scoring takes queries x gallery, so without a bound a large folder would take quadratic time."""
 
 
 def first_of_each_camera(records: Sequence[Record]) -> Trial:
     """Each person's first image from each camera is a query, and the rest are the gallery.
 
-    Where that would leave a person nothing to be found by, only their very first image is a query.
+    Where that would leave a person nothing to be found by, only their very first image is a query. Past
+    MOST_QUERIES, a seeded choice of them are.
     """
     by_person: dict[str, list[Record]] = {}
     for record in records:
         if record.person is not None:
             by_person.setdefault(record.person, []).append(record)
-    queries: set[Record] = set()
+    candidates: list[Record] = []
     for own in by_person.values():
         firsts = list({record.camera: record for record in reversed(own)}.values())
-        queries.update(firsts if len(firsts) < len(own) else own[:1] if len(own) > 1 else [])
+        candidates += firsts if len(firsts) < len(own) else own[:1] if len(own) > 1 else []
+    queries = {candidates[at] for at in np.random.RandomState(SPLIT_SEED).permutation(len(candidates))[:MOST_QUERIES]}
     return Trial([r for r in records if r in queries], [r for r in records if r not in queries])
 
 

@@ -2,7 +2,13 @@
 
 from reid_engine.methods.base import Method
 from reid_engine.methods.baseline import Baseline
+from reid_engine.methods.cluster_memory import ClusterMemory
 from reid_engine.methods.mixnorm import MixNorm
 from reid_engine.methods.mutual_teaching import MutualTeaching
 
-METHODS: dict[str, type[Method]] = {"baseline": Baseline, "mixnorm": MixNorm, "mutual_teaching": MutualTeaching}
+METHODS: dict[str, type[Method]] = {
+    "baseline": Baseline,
+    "mixnorm": MixNorm,
+    "mutual_teaching": MutualTeaching,
+    "cluster_memory": ClusterMemory,
+}

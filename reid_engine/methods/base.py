@@ -41,6 +41,15 @@ class Settings(Augmentation):
     """Smoothing of the cross-entropy's targets."""
     score_every: int = Field(10, ge=0)
     """Epochs between scores on the target, which is also scored at the end. 0 never scores it."""
+    frozen_stages: int = Field(0, ge=0, le=4)
+    """The stem counts as the first. Their weights stay as they start, and need no backward pass."""
+    average_share: float = Field(0.0, ge=0, le=1)
+    """The weights that are saved are their mean over this last share of the steps."""
+
+    @property
+    def source_identities(self) -> int:
+        """People from each source in a batch."""
+        return self.identities
 
     def learning_rate(self, step: int) -> float:
         warm = min(1, WARMUP_FROM + (1 - WARMUP_FROM) * step / self.warmup_steps) if self.warmup_steps else 1

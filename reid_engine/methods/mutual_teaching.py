@@ -3,34 +3,27 @@
 import copy
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, normalize
+from torch.nn.functional import cross_entropy
 
 from reid_engine.data.sampling import IdentitySampler, Rows
-from reid_engine.methods.base import Batch, Heads, Losses, Method, Settings
+from reid_engine.methods.adaptation import Adaptation, AdaptationSettings, class_means
+from reid_engine.methods.base import Batch, Heads, Losses, Settings
 from reid_engine.methods.pools import Pools
-from reid_engine.methods.pseudo_labels import Clustering, PseudoLabels
-from reid_engine.models.calibration import estimate_statistics, even_batches
-from reid_engine.models.inference import Vectors
 from reid_engine.models.network import Features, Network
 from reid_engine.nn import losses as terms
 
-_RECALIBRATION_IMAGES = 2048
 _IMAGES_FOR_A_CLASS_MEAN = 8
 
 
-class MutualTeachingSettings(Clustering, Settings):
+class MutualTeachingSettings(AdaptationSettings):
     target_identities: int = Field(4, ge=2, le=4096)
     """Pseudo-identities in a batch."""
-    target_start: Literal["largest", "mean"] = "largest"
-    """The target's expert starts as that of the source with the most identities, or as the mean of all."""
-    recalibrate: bool = True
-    """Re-estimate the target expert's statistics before the first clustering."""
     teacher_momentum: float = Field(0.999, ge=0, lt=1)
     """How much of itself a teacher keeps at each step."""
     soft_identity_weight: float = Field(0.5, ge=0, le=1)
@@ -47,6 +40,10 @@ class MutualTeachingSettings(Clustering, Settings):
     """Align the sources' and the target's fused features."""
     cmmd: bool = True
     """Align their identity centres."""
+
+    @property
+    def batch_clusters(self) -> int:
+        return self.target_identities
 
     def title(self, has_experts: bool) -> str:
         return "MEFE/GBR" if has_experts else "Mutual teaching"
@@ -69,10 +66,9 @@ class MutualTeachingSettings(Clustering, Settings):
         }
 
 
-class MutualTeaching(Method):
+class MutualTeaching(Adaptation):
     settings_type: ClassVar[type[Settings]] = MutualTeachingSettings
     settings: MutualTeachingSettings
-    adapts = True
     views = 2
 
     def __init__(self, settings: MutualTeachingSettings, pools: Pools, networks: Sequence[Network]) -> None:
@@ -80,34 +76,22 @@ class MutualTeaching(Method):
         super().__init__(settings, pools, networks)
         self._samplers = [IdentitySampler(pool.rows, pool.labels) for pool in pools.sources]
         self._source_labels = np.concatenate([pool.labels for pool in pools.sources])
-        self._target_domain = len(pools.sources)
         self._one_start = len(networks) == 1
-        self.pseudo_labels = PseudoLabels(settings, pools.target, settings.target_identities)
         classes = pools.identities + self.pseudo_labels.capacity
-        self.students = [Heads(self._with_target(network), classes) for network in [*networks, *networks][-2:]]
+        self.students = [Heads(self.with_target(network), classes) for network in [*networks, *networks][-2:]]
         self.teachers = [copy.deepcopy(student).requires_grad_(False) for student in self.students]
         self.all_four = nn.ModuleList([*self.students, *self.teachers])  # registers them; plain lists keep their type
-
-    def _with_target(self, network: Network) -> Network:
-        network = copy.deepcopy(network)
-        if network.spec.domains:
-            largest = int(np.argmax([sampler.identities for sampler in self._samplers]))
-            network.add_domain(like=largest if self.settings.target_start == "largest" else None)
-        return network
 
     @property
     def result(self) -> Network:
         return self.teachers[0].network
 
     def begin(self) -> None:
-        target = self.pools.target.rows[:_RECALIBRATION_IMAGES]
         for student, teacher in zip(self.students, self.teachers, strict=True):
             if self._one_start and student is self.students[1]:
                 student.load_state_dict(self.students[0].state_dict())
             else:
-                if self.settings.recalibrate:
-                    batches = (self.pools.bank[target[rows]] for rows in even_batches(len(target)))
-                    estimate_statistics(student.network, batches, self._target_domain, self.pools.precision)
+                self.recalibrate(student.network)
                 self._start_source_rows(student)
             teacher.load_state_dict(student.state_dict())
 
@@ -117,14 +101,14 @@ class MutualTeaching(Method):
             rows = sampler.some_of_each(_IMAGES_FOR_A_CLASS_MEAN)
             first = int(pool.labels.min())
             vectors = self.pools.embed(student.network, domain, rows)
-            _set_rows(student, first, _class_means(vectors, self._source_labels[rows] - first))
+            _set_rows(student, first, class_means(vectors, self._source_labels[rows] - first))
 
     def before_epoch(self, epoch: int, optimiser: torch.optim.Optimizer) -> dict[str, float]:
         teachers = self.teachers[:1] if self._one_start and epoch == 0 else self.teachers
-        seen = [self.pools.embed(each.network, self._target_domain, self.pools.target.rows) for each in teachers]
+        seen = [self.embed_target(each.network) for each in teachers]
         vectors = np.add(seen[0], seen[-1], out=seen[0])
         figures = self.pseudo_labels.update(epoch, vectors[:, 1])
-        centres = _class_means(vectors, self.pseudo_labels.labels)
+        centres = class_means(vectors, self.pseudo_labels.labels)
         for heads in [*self.students, *self.teachers]:
             _set_rows(heads, self.pools.identities, centres)
         optimiser.state.clear()  # the rows now stand for other people
@@ -169,7 +153,7 @@ class MutualTeaching(Method):
         gaps = terms.triplet_gaps(own.pooled, mined)
         found["triplet"] = terms.hard_triplet(gaps, margin=None)
         found["soft_triplet"] = terms.soft_triplet(gaps, terms.triplet_gaps(taught.pooled, mined))
-        sides = own.fused.tensor_split([int((batch.domains < self._target_domain).sum())])
+        sides = own.fused.tensor_split([int((batch.domains < self.target_domain).sum())])
         found["mmd"] = terms.maximum_mean_discrepancy(*sides)
         found["cmmd"] = terms.maximum_mean_discrepancy(*(terms.identity_means(s, settings.images) for s in sides))
         return found
@@ -180,19 +164,6 @@ class MutualTeaching(Method):
         share = max(1 / (step + 1), 1 - self.settings.teacher_momentum)
         for student, teacher in zip(self.students, self.teachers, strict=True):
             torch._foreach_lerp_(list(teacher.parameters()), list(student.parameters()), share)
-
-    def records(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        kept = self.pseudo_labels.kept
-        if not kept:
-            return {}, {}
-        described = {"pseudo_labels": {"epochs": list(kept), "history": self.pseudo_labels.history}}
-        return described, {"pseudo_labels": torch.stack(list(kept.values()))}
-
-
-def _class_means(vectors: Vectors, labels: Rows) -> Tensor:
-    """Unit-length means by label of N x 2 x C vectors. Outliers are left out."""
-    sums = torch.zeros(int(labels.max()) + 2, *vectors.shape[1:])
-    return normalize(sums.index_add_(0, torch.from_numpy(labels + 1), torch.from_numpy(vectors))[1:], dim=2)
 
 
 @torch.no_grad()

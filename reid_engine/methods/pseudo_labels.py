@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from pydantic import Field
 from torch import Tensor, nn
 
@@ -16,6 +17,7 @@ from reid_engine.retrieval.clustering import cluster
 from reid_engine.schema import Schema
 
 KEPT_EPOCHS = 12
+_IMAGES_FOR_A_CAMERA_MEAN = 32
 
 
 class Clustering(Schema):
@@ -27,6 +29,8 @@ class Clustering(Schema):
     """DBSCAN's radius. rho is MMT's rule: the mean of the smallest 0.16% of its distances in the first epoch."""
     min_samples: int = Field(4, ge=2)
     """The fewest images in a cluster."""
+    centre_cameras: bool = False
+    """Subtract each camera's mean embedding before clustering."""
 
 
 class PseudoLabels(nn.Module):
@@ -36,11 +40,11 @@ class PseudoLabels(nn.Module):
         self.capacity = len(pool.rows) // settings.min_samples
         self.history: list[dict[str, float]] = []
         self.kept: dict[int, Tensor] = {}
-        self._use(pool.labels)
+        self.use(pool.labels)
 
-    def _use(self, labels: Rows) -> None:
-        self.labels = labels
-        self.sampler = IdentitySampler(np.arange(len(labels)), labels)
+    def use(self, labels: ArrayLike) -> None:
+        self.labels: Rows = np.asarray(labels, np.int64)
+        self.sampler = IdentitySampler(np.arange(len(self.labels)), self.labels)
 
     @property
     def count(self) -> int:
@@ -50,15 +54,17 @@ class PseudoLabels(nn.Module):
         settings = self.settings
         eps = self.history[0]["eps"] if self.history else settings.eps
         arguments = settings.k1, settings.k2, eps, settings.min_samples, settings.eps == "rho"
+        if settings.centre_cameras:
+            vectors = centred_by_camera(vectors, self.pool.cameras)
         clusters = ranks.on_leader(lambda: cluster(vectors, *arguments))
-        self._use(_without_small_clusters(clusters.labels, settings.min_samples))
+        self.use(_without_small_clusters(clusters.labels, settings.min_samples))
         outliers = int((self.labels < 0).sum())
         if self.count < self.needed:
             change = "Raise eps or k1" if 2 * outliers > len(vectors) else "Lower eps or k1"
             raise ReidError(
                 f"Clustering found {self.count} pseudo-identities and {outliers:,} outliers among {len(vectors):,} "
                 f"target images (eps {clusters.eps:.2f}, k1 {settings.k1}), but a batch needs {self.needed}. "
-                f"{change}, lower target_identities, or train stage 1 for longer."
+                f"{change}, put fewer in a batch, or train stage 1 for longer."
             )
         figures = {"clusters": self.count, "outlier_share": outliers / len(vectors), "eps": clusters.eps}
         self.history.append({"epoch": epoch, **figures})
@@ -78,7 +84,16 @@ class PseudoLabels(nn.Module):
     def set_extra_state(self, state: dict[str, Any]) -> None:
         self.history, self.kept = state["history"], state["kept"]
         if self.kept:
-            self._use(self.kept[max(self.kept)].numpy().astype(np.int64))
+            self.use(self.kept[max(self.kept)].numpy())
+
+
+def centred_by_camera(vectors: Vectors, cameras: Rows) -> Vectors:
+    """A camera with few images keeps the mean of all, since its own would mostly be its few people."""
+    centred = vectors - vectors.mean(0)
+    for camera, count in zip(*np.unique(cameras, return_counts=True), strict=True):
+        if count >= _IMAGES_FOR_A_CAMERA_MEAN:
+            centred[cameras == camera] -= centred[cameras == camera].mean(0)
+    return centred
 
 
 def _without_small_clusters(labels: Rows, smallest: int) -> Rows:

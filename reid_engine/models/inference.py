@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval
 
 from reid_engine.hardware import DTYPES
+from reid_engine.models.fused_blocks import fuse_blocks
 from reid_engine.models.network import Network
 
 Vectors = NDArray[np.float32]
@@ -38,6 +39,8 @@ class Embedder:
         for layer in network.backbone.modules():
             if isinstance(layer, nn.Conv2d):
                 layer.to(network.backbone_dtype).to(memory_format=torch.channels_last)
+        if device.type == "cpu":
+            fuse_blocks(network.backbone, network.backbone_dtype)
 
     @torch.no_grad()
     def features(self, pixels: Tensor) -> tuple[Tensor, Tensor]:

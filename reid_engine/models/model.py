@@ -56,7 +56,7 @@ class Model:
         return f"<Model {self.name}: {self.card.method}, {self.spec.title}>"
 
     def _digest(self) -> str:
-        content = hashlib.sha256(self.spec.model_dump_json().encode())
+        content = hashlib.sha256(self.spec.model_dump_json(exclude_defaults=True).encode())
         for tensors in (self.checkpoint.weights, self.checkpoint.cameras):
             for key in sorted(tensors):
                 content.update(tensors[key].contiguous().view(-1).view(torch.uint8).numpy().data)

@@ -48,6 +48,13 @@ def _scatter(rows: Tensor, batch: Tensor, spans: list[slice]) -> None:
         batch[span].copy_(part)
 
 
+def _moment_type(rows: Tensor, weight: Tensor | None, layer: _BatchNorm) -> torch.dtype:
+    """What the native kernels keep a batch's mean and deviation in."""
+    if rows.is_cuda:
+        return torch.promote_types(rows.dtype, torch.float32)
+    return next(tensor.dtype for tensor in (weight, layer.running_mean, rows) if tensor is not None)
+
+
 class _GroupedNorm(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -62,10 +69,14 @@ class _GroupedNorm(torch.autograd.Function):
         output = torch.empty_like(batch)
         ctx.moments = []
         for spans, momentum in zip(groups, momenta, strict=True):
-            rows, *moments = torch.native_batch_norm(
-                _gather(batch, spans), weight, bias, layer.running_mean, layer.running_var, True, momentum, layer.eps
-            )
-            _scatter(rows, output, spans)
+            given = _gather(batch, spans)
+            # One span is written straight into its place.
+            rows = output[spans[0]] if len(spans) == 1 else torch.empty_like(given)
+            moments = given.new_empty((2, given.shape[1]), dtype=_moment_type(given, weight, layer)).unbind()
+            running = layer.running_mean, layer.running_var
+            torch.native_batch_norm(given, weight, bias, *running, True, momentum, layer.eps, out=(rows, *moments))
+            if len(spans) > 1:
+                _scatter(rows, output, spans)
             ctx.moments.append(moments)
         ctx.save_for_backward(batch, weight)
         ctx.groups, ctx.eps = groups, layer.eps

@@ -62,6 +62,11 @@ def centre_loss(features: Tensor, centres: Tensor) -> Tensor:
     return (features - centres).square().sum(1).mean()
 
 
+def cross_camera_contrast(logits: Tensor, own: Tensor) -> Tensor:
+    """Cross-entropy that shares its target equally among a row's `own` columns: its cluster in each camera."""
+    return functional.cross_entropy(logits, own / own.sum(1, keepdim=True))
+
+
 def maximum_mean_discrepancy(first: Tensor, second: Tensor) -> Tensor:
     """MEFE eq. 16: the biased estimate, averaged over five Gaussian kernels around the mean squared distance."""
     distances = squared_distances(torch.cat([first, second]))

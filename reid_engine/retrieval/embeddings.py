@@ -62,8 +62,9 @@ def _take_from(shard: Path, missing: dict[bytes, list[int]], vectors: Vectors) -
     index = cache.read(shard, "keys")
     hits = [(place, key) for place, key in enumerate(index["keys"].tolist() if index else []) if key in missing]
     if hits and (stored := cache.read(shard, "vectors")):
-        places, rows = zip(*((place, row) for place, key in hits for row in missing.pop(key)), strict=True)
-        vectors[list(rows)] = stored["vectors"][list(places)]
+        for place, key in hits:
+            for row in missing.pop(key):
+                vectors[row] = stored["vectors"][place]
         cache.mark_used(shard)
 
 

@@ -5,6 +5,8 @@ Each image is encoded as a sparse vector of weights on its reciprocal neighbours
 
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import combinations_with_replacement
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -12,23 +14,42 @@ from scipy.sparse import csr_array
 
 from reid_engine import progress
 from reid_engine.models.inference import Vectors
-from reid_engine.retrieval.similarity import BLOCK_VALUES, Block, Indices, similarity_blocks
+from reid_engine.retrieval.similarity import BLOCK_VALUES, TILE, Block, Indices, similarities, similarity_blocks
 
 RERANK_K1, RERANK_K2, RERANK_ORIGINAL_SHARE = 20, 6, 0.3
 _PAIRS_AT_ONCE = 2**19
 
 
-def nearest_rows(vectors: torch.Tensor, count: int) -> tuple[Indices, Vectors]:
-    """Each row's nearest rows, itself first, and its largest squared distance to any."""
-    nearest = np.empty((len(vectors), count), np.int64)
-    farthest = np.empty(len(vectors), np.float32)
-    for start, block in similarity_blocks(vectors, vectors, "euclidean"):
-        rows = np.arange(start, start + len(block))
-        farthest[rows] = -torch.from_numpy(block).amin(1).numpy()
-        block[rows - start, rows] = np.inf
-        nearest[rows] = torch.from_numpy(block).topk(count).indices.numpy()
-        progress.report("Finding neighbours", start + len(block), len(vectors))
-    return nearest, farthest.clip(min=1e-12)
+class Neighbours(NamedTuple):
+    rows: Indices
+    """Each row's nearest rows, itself first."""
+    squared_distances: Vectors
+    farthest: Vectors
+    """Each row's largest squared distance to any."""
+
+
+def nearest_rows(vectors: torch.Tensor, count: int) -> Neighbours:
+    best = torch.full((len(vectors), count), -torch.inf)
+    nearest, worst = torch.zeros(best.shape, dtype=torch.int64), torch.zeros(len(vectors))
+
+    def offer(tile: torch.Tensor, first_row: int, first_column: int) -> None:
+        rows = slice(first_row, first_row + len(tile))
+        worst[rows] = worst[rows].minimum(tile.amin(1))
+        if first_row == first_column:
+            tile.fill_diagonal_(torch.inf)
+        values, columns = tile.topk(min(count, tile.shape[1]))
+        best[rows], kept = torch.cat([best[rows], values], 1).topk(count)
+        nearest[rows] = torch.cat([nearest[rows], first_column + columns], 1).gather(1, kept)
+
+    # The distances are symmetric, so a tile above the diagonal serves its mirror image too.
+    corners = list(combinations_with_replacement(range(0, len(vectors), TILE), 2))
+    for done, (row, column) in enumerate(corners, 1):
+        tile = similarities(vectors[row : row + TILE], vectors[column : column + TILE], "euclidean")
+        offer(tile, row, column)
+        if row != column:
+            offer(tile.T.contiguous(), column, row)
+        progress.report("Finding neighbours", done, len(corners))
+    return Neighbours(nearest.numpy(), (-best).clamp(min=0).numpy(), (-worst).clamp(min=1e-12).numpy())
 
 
 def _graph(nearest: Indices) -> csr_array:
@@ -46,7 +67,7 @@ def _entry_rows(matrix: csr_array) -> Indices:
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
 
 
-def pair_distances(vectors: torch.Tensor, first: Indices, second: Indices) -> Vectors:
+def _pair_distances(vectors: torch.Tensor, first: Indices, second: Indices) -> Vectors:
     step = max(1, 2**18 // vectors.shape[1])  # small enough to stay in cache
     pairs = zip(torch.from_numpy(first).split(step), torch.from_numpy(second).split(step), strict=True)
     gaps = (vectors.index_select(0, a).sub_(vectors.index_select(0, b)).square_().sum(1) for a, b in pairs)
@@ -60,7 +81,7 @@ def encode(vectors: torch.Tensor, k1: int, k2: int, scaled: bool) -> tuple[csr_a
     row's largest. Otherwise it is SpCL's form for clustering: k1 counting the image, and plain distances.
     """
     reach, half = k1 + scaled, round(k1 / 2) + 1
-    nearest, farthest = nearest_rows(vectors, min(max(reach, half, k2), len(vectors)))
+    nearest, _, farthest = nearest_rows(vectors, min(max(reach, half, k2), len(vectors)))
     reciprocal, close = _reciprocal(nearest[:, :reach]), _reciprocal(nearest[:, :half])
     # A neighbour brings its own close neighbours along if over two thirds of them are neighbours already.
     shared = csr_array((reciprocal @ close.T).multiply(reciprocal))
@@ -68,7 +89,7 @@ def encode(vectors: torch.Tensor, k1: int, k2: int, scaled: bool) -> tuple[csr_a
     shared.eliminate_zeros()
     weights = csr_array(reciprocal + shared @ close)
     rows = _entry_rows(weights)
-    distances = pair_distances(vectors, rows, weights.indices.astype(np.int64))
+    distances = _pair_distances(vectors, rows, weights.indices.astype(np.int64))
     weights.data = np.exp(-distances / (farthest[rows] if scaled else 1))
     weights.data /= weights.sum(1)[rows]
     expansion = nearest[:, :k2]
@@ -100,7 +121,7 @@ def jaccard_rows(rows: csr_array, by_neighbour: csr_array) -> Vectors:
 def jaccard_blocks(encoded: csr_array) -> Iterator[Block]:
     """The distances between all encoded images, a block of rows at a time."""
     by_neighbour = csr_array(encoded.T)
-    step = max(1, BLOCK_VALUES // 4 // encoded.shape[0])
+    step = max(1, BLOCK_VALUES // 8 // encoded.shape[0])
     for start in range(0, encoded.shape[0], step):
         block = jaccard_rows(encoded[start : start + step], by_neighbour)
         np.fill_diagonal(block[:, start:], 0)

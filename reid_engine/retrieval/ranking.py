@@ -110,15 +110,15 @@ def rank(
 
 def _rank_query(similarities: Vectors, matches: Indices, left_out: Indices, row: int, ranking: Ranking) -> None:
     similarities[left_out] = -np.inf
+    ascending = np.sort(similarities)
     if top := min(ranking.top.shape[1], len(similarities) - len(left_out)):
-        near = np.flatnonzero(similarities >= np.partition(similarities, -top)[-top])
+        near = np.flatnonzero(similarities >= ascending[-top])
         best = near[np.argsort(-similarities[near], kind="stable")[:top]]
         ranking.top[row, :top], ranking.top_scores[row, :top] = best, similarities[best]
     if not len(matches):
         return
     # Only the true matches need a rank, and a count of higher values gives it without an argsort.
     values = similarities[matches]
-    ascending = np.sort(similarities)
     at_most = ascending.searchsorted(values, "right")
     ranks = len(ascending) - at_most + 1
     for tied in np.flatnonzero(at_most - ascending.searchsorted(values, "left") > 1):

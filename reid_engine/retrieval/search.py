@@ -1,5 +1,6 @@
 """Ranking a gallery for one image."""
 
+import math
 import os
 from dataclasses import dataclass
 
@@ -11,7 +12,7 @@ from reid_engine.models.catalog import ModelLike, load_model
 from reid_engine.models.model import Model
 from reid_engine.retrieval.embeddings import embed_records
 from reid_engine.retrieval.evaluation import trial_labels
-from reid_engine.retrieval.index import GalleryIndex
+from reid_engine.retrieval.index import EXACT_UP_TO, GalleryIndex
 from reid_engine.retrieval.ranking import Matcher
 
 
@@ -42,11 +43,12 @@ def find_person(dataset: Dataset, typed: str) -> str | None:
 class Searcher:
     """One model's view of one gallery, ready for many queries."""
 
-    def __init__(self, model: Model, dataset: Dataset) -> None:
+    def __init__(self, model: Model, dataset: Dataset, exact_up_to: float = EXACT_UP_TO) -> None:
         if not dataset.gallery:
             raise ReidError(f"{dataset.name} has no gallery to search.")
         self.model, self.dataset = model, dataset
-        self._index = GalleryIndex(embed_records(model, dataset, dataset.gallery), model.spec.metric)
+        self._index = GalleryIndex(embed_records(model, dataset, dataset.gallery), model.spec.metric, exact_up_to)
+        self.approximate = self._index.approximate
 
     def search(
         self, image: ImageSource, top: int = 10, person: str | None = None, camera: str | None = None
@@ -81,4 +83,5 @@ def search(
     elif isinstance(image, str | os.PathLike):
         own = next((record for record in dataset.query if record.path == os.path.abspath(image)), None)
         person, camera = (own.person, camera or own.camera) if own else (None, camera)
-    return Searcher(load_model(model), dataset).search(picture, top, person, camera)
+    # One exact scan is quicker than building an index.
+    return Searcher(load_model(model), dataset, exact_up_to=math.inf).search(picture, top, person, camera)

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 from reid_engine.errors import ReidError
 from reid_engine.models.inference import Vectors
 
-BLOCK_VALUES = 2**24
+BLOCK_VALUES = 2**25
+TILE = 1536
+"""The side of one product. Its result is small enough for the allocator to use the same memory again."""
 _TIE_SEED = 0
 Indices = NDArray[np.int64]
 Block = tuple[int, Vectors]
@@ -29,23 +31,32 @@ def prepared(vectors: Vectors, metric: str, order: Indices | None = None) -> tor
     return copy.div_(copy.norm(dim=1, keepdim=True).clamp_(min=1e-30)) if metric == "cosine" else copy
 
 
+def similarities(rows: torch.Tensor, columns: torch.Tensor, metric: str) -> torch.Tensor:
+    """Cosines, or negated squared distances, of prepared vectors."""
+    if metric == "cosine":
+        return _products(rows, columns)
+    return _products(2 * rows, columns, -squared_lengths(columns)).sub_(squared_lengths(rows)[:, None])
+
+
+def _products(rows: torch.Tensor, columns: torch.Tensor, offsets: torch.Tensor | None = None) -> torch.Tensor:
+    # On AMD processors oneDNN takes half as long as PyTorch's default library.
+    rows = rows.to_mkldnn() if torch.backends.mkldnn.is_available() else rows
+    return torch.nn.functional.linear(rows, columns, offsets).to_dense()
+
+
 def similarity_blocks(query: torch.Tensor, gallery: torch.Tensor, metric: str) -> Iterator[Block]:
-    """Cosines, or negated squared distances, of prepared vectors. Each block overwrites the last."""
-    rows = max(1, BLOCK_VALUES // max(1, len(gallery)))
+    """Whole rows of `similarities`. Each block overwrites the last."""
+    rows = max(1, min(TILE, BLOCK_VALUES // max(1, len(gallery))))
     buffer = query.new_empty(min(rows, len(query)), len(gallery))
-    lengths = squared_lengths(gallery) if metric == "euclidean" else None
     for start in range(0, len(query), rows):
         part = query[start : start + rows]
-        block = buffer[: len(part)]
-        if lengths is None:
-            torch.mm(part, gallery.T, out=block)
-        else:
-            torch.addmm(-lengths, part, gallery.T, alpha=2, out=block).sub_(squared_lengths(part)[:, None])
-        yield start, block.numpy()
+        for columns, tile in zip(gallery.split(TILE), buffer[: len(part)].split(TILE, 1), strict=True):
+            tile.copy_(similarities(part, columns, metric))
+        yield start, buffer[: len(part)].numpy()
 
 
 def squared_lengths(vectors: torch.Tensor) -> torch.Tensor:
-    return torch.cat([rows.square().sum(1) for rows in vectors.split(4096)])
+    return vectors.square().sum(1)
 
 
 def as_score(similarities: Vectors, metric: str) -> Vectors:

@@ -9,7 +9,7 @@ from reid_engine.data.catalog import open_dataset
 from reid_engine.data.records import Dataset, Record, people
 from reid_engine.errors import ReidError
 from reid_engine.files import digest
-from reid_engine.methods.mutual_teaching import MutualTeachingSettings
+from reid_engine.methods.adaptation import AdaptationSettings
 from reid_engine.models.calibration import in_content_order, unlabelled_images
 from reid_engine.models.card import Domain, Exposure
 from reid_engine.models.catalog import load_model
@@ -98,7 +98,7 @@ def _source(recipe: Recipe, dataset: Dataset, target: Dataset | None, others: li
     combined &= dataset.variant != "validation" and not (target and target.fingerprint == dataset.fingerprint)
     split = "all" if combined else "train"
     records = [record for record in dataset.split(split) if record.person is not None]
-    needed = max(stage.identities for stage in recipe.stages_to_run.values())
+    needed = max(stage.source_identities for stage in recipe.stages_to_run.values())
     if len(people(records)) < needed:
         raise ReidError(
             f"The source {dataset.name} has {len(people(records))} labelled identities to train on, but a batch takes "
@@ -117,10 +117,10 @@ def _target(recipe: Recipe, dataset: Dataset, sources: list[Part]) -> Part:
                 "an unseen domain. For a same-domain run, add --same-domain true."
             )
     for stage in recipe.stages.values():
-        if isinstance(stage, MutualTeachingSettings) and len(records) < stage.target_identities * stage.min_samples:
+        if isinstance(stage, AdaptationSettings) and len(records) < stage.batch_clusters * stage.min_samples:
             raise ReidError(
-                f"The target {dataset.name} has {len(records)} images, too few for {stage.target_identities} clusters "
-                f"of {stage.min_samples}. Add images, or lower --target-identities."
+                f"The target {dataset.name} has {len(records)} images, too few for {stage.batch_clusters} clusters "
+                f"of {stage.min_samples}. Add images, or put fewer in a batch."
             )
     return part
 

@@ -131,3 +131,8 @@ def test_a_run_outlives_the_tab_and_opens_beside_its_baseline(page):
     page.get_by_role("button", name="Inspect this model").last.click()
     expect(page.locator(".strip").nth(0)).to_contain_text("A · mixnorm-1-baseline")
     expect(page.locator(".strip").nth(1)).to_contain_text("B · mixnorm-1 ·")
+
+
+def test_the_command_applies_the_whole_theme(page):
+    page.goto("/library")
+    expect(page.get_by_role("heading", name="Library")).to_have_css("font-size", "28.5px")

@@ -64,3 +64,19 @@ def test_the_pixel_limit_holds(monkeypatch):
     assert decode(encoded(ORANGE)).size == SIZE
     with pytest.raises(ReidError, match="million pixels"):
         decode(encoded(Image.new("RGB", (43, 3))))
+
+
+def test_many_cores_decode_in_processes_to_the_same_pixels_and_errors(tmp_path, monkeypatch):
+    paths = [write_image(tmp_path / f"{seed}.png", seed) for seed in range(41)]
+    expected = images.load_pixels(paths, (20, 10), "bicubic")
+    for name, value in (
+        ("_cores", lambda: 2),
+        ("_MOST_THREADS", 1),
+        ("_WORTH_PROCESSES", 8),
+        ("ThreadPoolExecutor", 0),
+    ):
+        monkeypatch.setattr(images, name, value)
+    with pytest.raises(ReidError, match=r"absent\.png"):
+        images.load_pixels([*paths, tmp_path / "absent.png"], (20, 10), "bicubic")
+    monkeypatch.chdir(tmp_path)
+    assert np.array_equal(images.load_pixels([path.name for path in paths], (20, 10), "bicubic"), expected)

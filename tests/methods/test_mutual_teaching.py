@@ -81,7 +81,7 @@ def test_the_target_starts_as_a_copy_and_recalibration_changes_only_its_buffers(
 def test_outliers_and_unused_classifier_rows_take_no_part(build):
     method, _ = ready(build("demo-mefe"))
     labels = np.where(np.arange(48) < 12, np.arange(48) // 4, -1)
-    method.pseudo_labels._use(labels)
+    method.pseudo_labels.use(labels)
     for seed in range(20):
         rows, drawn, domains = method.draw(np.random.default_rng(seed))
         assert np.array_equal(drawn[domains == 3] - 24, labels[rows[domains == 3] - 144])

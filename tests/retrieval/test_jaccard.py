@@ -24,6 +24,8 @@ def blobs(seed, count, size, spread):
 def small_blocks(monkeypatch):
     for module, name in ((similarity, "BLOCK_VALUES"), (jaccard, "BLOCK_VALUES"), (jaccard, "_PAIRS_AT_ONCE")):
         monkeypatch.setattr(module, name, 4000)
+    for module in (similarity, jaccard):
+        monkeypatch.setattr(module, "TILE", 17)
 
 
 @settings(max_examples=25)

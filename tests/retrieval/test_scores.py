@@ -47,6 +47,7 @@ def test_queries_without_a_match_are_counted_and_none_at_all_is_an_error():
 @given(st.integers(0, 10**6), st.integers(1, 12), st.integers(2, 40), st.sampled_from(["cosine", "euclidean", "tied"]))
 def test_scores_and_lists_equal_brute_force(monkeypatch, seed, queries, size, kind):
     monkeypatch.setattr(similarity, "BLOCK_VALUES", 100)
+    monkeypatch.setattr(similarity, "TILE", 7)
     generator = np.random.default_rng(seed)
     vectors = (
         generator.integers(-1, 2, (queries + size, 2)) if kind == "tied" else generator.normal(size=(queries + size, 6))

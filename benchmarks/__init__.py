@@ -1,0 +1,1 @@
+"""ReID Lab's speed beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,72 @@
+"""What the methods that learn from a target's pseudo-labels have in common."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from reid_engine.data.sampling import Rows
+from reid_engine.methods.base import Method, Settings
+from reid_engine.methods.pools import Pools
+from reid_engine.methods.pseudo_labels import Clustering, PseudoLabels
+from reid_engine.models.calibration import estimate_statistics, even_batches
+from reid_engine.models.inference import Vectors
+from reid_engine.models.network import Network
+
+_RECALIBRATION_IMAGES = 2048
+
+
+class AdaptationSettings(Clustering, Settings):
+    target_start: Literal["largest", "mean"] = "largest"
+    """The target's expert starts as that of the source with the most identities, or as the mean of all."""
+    recalibrate: bool = True
+    """Re-estimate the statistics that serve the target before the first clustering."""
+
+    @property
+    def batch_clusters(self) -> int:
+        """Pseudo-identities in a batch."""
+        raise NotImplementedError
+
+
+class Adaptation(Method):
+    settings: AdaptationSettings
+    adapts = True
+
+    def __init__(self, settings: AdaptationSettings, pools: Pools, networks: Sequence[Network]) -> None:
+        super().__init__(settings, pools, networks)
+        self.target_domain = len(pools.sources)
+        self.pseudo_labels = PseudoLabels(settings, pools.target, settings.batch_clusters)
+
+    def with_target(self, network: Network) -> Network:
+        """A copy that has an expert for the target, if it has any."""
+        network = copy.deepcopy(network)
+        if network.spec.domains:
+            largest = int(np.argmax([len(np.unique(pool.labels)) for pool in self.pools.sources]))
+            network.add_domain(like=largest if self.settings.target_start == "largest" else None)
+        return network
+
+    def recalibrate(self, network: Network) -> None:
+        if self.settings.recalibrate:
+            target = self.pools.target.rows[:_RECALIBRATION_IMAGES]
+            batches = (self.pools.bank[target[rows]] for rows in even_batches(len(target)))
+            estimate_statistics(network, batches, self.target_domain, self.pools.precision)
+
+    def embed_target(self, network: Network) -> Vectors:
+        return self.pools.embed(network, self.target_domain, self.pools.target.rows)
+
+    def records(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        kept = self.pseudo_labels.kept
+        if not kept:
+            return {}, {}
+        described = {"pseudo_labels": {"epochs": list(kept), "history": self.pseudo_labels.history}}
+        return described, {"pseudo_labels": torch.stack(list(kept.values()))}
+
+
+def class_means(vectors: Vectors, labels: Rows) -> Tensor:
+    """Unit-length means by label, along the last axis. Outliers are left out."""
+    sums = torch.zeros(int(labels.max()) + 2, *vectors.shape[1:])
+    return normalize(sums.index_add_(0, torch.from_numpy(labels + 1), torch.from_numpy(vectors))[1:], dim=-1)
