@@ -60,6 +60,19 @@ def toy_adaptation(toy):
 
 
 @pytest.fixture(scope="session")
+def toy_settings(toy, toy_adaptation, tmp_path_factory):
+    """The overrides that make any bundled recipe small."""
+    tinted = str(write_market(tmp_path_factory.mktemp("tinted"), 9, shots=4, cast=90))
+
+    def settings(name):
+        if "mefe-plus" in name:
+            return toy | {"backbone": "tiny", "weights": "random", "k1": 6, "k2": 2, "target": tinted}
+        return toy_adaptation if "mefe" in name else toy
+
+    return settings
+
+
+@pytest.fixture(scope="session")
 def toy_mixnorm(toy, tmp_path_factory):
     import reid_engine as reid
 

@@ -26,8 +26,8 @@ def write_images(root, names):
     return root
 
 
-def write_market(root, seed=0, train=8, test=5, cameras=2, shots=3):
-    """Each person is a pattern of coloured blocks, under a little noise."""
+def write_market(root, seed=0, train=8, test=5, cameras=2, shots=3, cast=0):
+    """Each person is a pattern of coloured blocks, under a little noise. `cast` sets how much the cameras differ."""
     generator = np.random.default_rng(seed)
     for person in range(1, train + test + 1):
         pattern = np.kron(generator.integers(20, 236, (4, 2, 3)), np.ones((8, 8, 1)))
@@ -36,7 +36,8 @@ def write_market(root, seed=0, train=8, test=5, cameras=2, shots=3):
                 split = "bounding_box_train" if person <= train else "bounding_box_test" if shot else "query"
                 path = root / split / f"{person:04}_c{camera}s1_{shot:06}_00.png"
                 path.parent.mkdir(parents=True, exist_ok=True)
-                Image.fromarray((pattern + generator.integers(-9, 10, pattern.shape)).astype(np.uint8)).save(path)
+                seen = pattern + cast * np.eye(3)[camera % 3] + generator.integers(-9, 10, pattern.shape)
+                Image.fromarray(seen.clip(0, 255).astype(np.uint8)).save(path)
     return root
 
 

@@ -13,9 +13,9 @@ from reid_engine.training import background
 from reid_engine.training.estimate import estimate_seconds, in_words
 from reid_engine.training.overrides import command_line, load_recipe, parse_lines
 from reid_engine.training.plan import Plan, make_plan
-from reid_engine.training.recipe import Recipe, read_recipe
+from reid_engine.training.recipe import Recipe, read_recipe, recipe_names
 
-METHODS = {"MixNorm": "mixnorm", "MEFE/GBR": "mefe", "Baseline": "baseline"}
+METHODS = {"MixNorm": "mixnorm", "MEFE/GBR": "mefe", "MEFE plus": "mefe-plus", "Baseline": "baseline"}
 SIZES = {"Demo": "demo-{}", "CPU": "{}-cpu", "Paper": "{}"}
 _NO_TARGET = "None"
 _DEMO_SHARE = 0.25
@@ -32,22 +32,24 @@ def draw() -> None:
     with st.container(horizontal=True, gap="large"):
         options: dict[str, Any] = {"required": True, "persist_state": "session"}
         method = st.segmented_control("Method", list(METHODS), default="MixNorm", key="train_method", **options)
-        size = st.segmented_control("Recipe", list(SIZES), default="Demo", key="train_size", **options)
-    base = read_recipe(SIZES[size].format(METHODS[method]))
-    st.caption(plain(base.description))
+        names = {size: name for size, form in SIZES.items() if (name := form.format(METHODS[method])) in recipe_names()}
+        key = "train_size" if len(names) == len(SIZES) else f"train_size_{METHODS[method]}"
+        size = st.segmented_control("Recipe", list(names), default=next(iter(names)), key=key, **options)
+    base = read_recipe(names[size])
+    st.caption(f"**{base.name}**. {plain(base.description)}")
     sources, target = _data_pickers()
     recipe = load_recipe(base, _settings(base, is_demo=size == "Demo") | {"sources": sources, "target": target})
     if not sources:
         st.info("Choose at least one source. Add your own datasets on the Library page.")
         return
     opened = {name: selection.dataset_named(name) for name in [*sources, target] if name}
-    key = recipe.to_toml(), *(revision for _, revision in opened.values())
-    plan = jobs.run("plan", key, lambda: make_plan(recipe, {name: dataset for name, (dataset, _) in opened.items()}))
+    inputs = recipe.to_toml(), *(revision for _, revision in opened.values())
+    plan = jobs.run("plan", inputs, lambda: make_plan(recipe, {name: dataset for name, (dataset, _) in opened.items()}))
     baseline = plan.recipe.matched_baseline()
     with_baseline = baseline is not None and st.checkbox("Also train the matched baseline", True, key="train_baseline")
     if recipe.adapts:
         st.caption("Stage 1 is the matched baseline, and is saved as a model of its own.")
-    _summary(plan, jobs.run("estimate", key, lambda: estimate_seconds(plan)) * (2 if with_baseline else 1))
+    _summary(plan, jobs.run("estimate", inputs, lambda: estimate_seconds(plan)) * (2 if with_baseline else 1))
     st.code(command_line(recipe, f"runs/{base.name}"), "bash", wrap_lines=True)
 
     def start() -> None:

@@ -6,11 +6,9 @@ from pydantic import Field
 from torch import Tensor
 
 from reid_engine.data.pixel_bank import to_device
-from reid_engine.data.sampling import Rows
 from reid_engine.schema import Schema
 
 _MEAN_COLOUR = np.array([124, 116, 104], np.uint8)
-_LUMA = np.array([0.299, 0.587, 0.114])
 _ERASING_TRIES = 10
 
 
@@ -23,10 +21,6 @@ class Augmentation(Schema):
     """Chance of applying AutoAugment's ImageNet policy."""
     brightness: float = Field(0.0, ge=0, lt=1)
     """Brightness is scaled by a random factor within this much of 1."""
-    colour: float = Field(0.0, ge=0, lt=1)
-    """So are contrast and saturation, and each colour channel by a third as much."""
-    zoom: float = Field(0.0, ge=0, lt=1)
-    """So are the height and the width of the crop, as by a person detector's loose boxes."""
     erasing: float = Field(0.0, ge=0, le=1)
     """Chance of erasing a random rectangle."""
 
@@ -38,10 +32,6 @@ def augment(images: Tensor, settings: Augmentation, generator: np.random.Generat
 
         images = autoaugment(images, settings.autoaugment, generator)
     images = _flip_and_crop(images, settings, generator)
-    if settings.zoom:
-        images = _zoom(images, settings.zoom, generator)
-    if settings.colour:
-        images = _recolour(images, settings.colour, generator)
     if settings.brightness:
         factors = generator.uniform(1 - settings.brightness, 1 + settings.brightness, (len(images), 1, 1, 1))
         images = (images * to_device(factors.astype(np.float32), images.device)).clamp_(max=255).to(torch.uint8)
@@ -56,40 +46,12 @@ def _flip_and_crop(images: Tensor, settings: Augmentation, generator: np.random.
     top, left = generator.integers(2 * pad + 1, size=(2, count, 1))
     flipped = generator.random((count, 1)) < settings.flip
     columns = left + np.where(flipped, np.arange(width)[::-1], np.arange(width))
+    rows = np.arange(count)[:, None] * (height + 2 * pad) + top + np.arange(height)
     padded = torch.nn.functional.pad(images.permute(0, 2, 3, 1), (0, 0, pad, pad, pad, pad))
-    return _resampled(padded, top + np.arange(height), columns)
-
-
-def _resampled(pixels: Tensor, rows: Rows, columns: Rows) -> Tensor:
-    """From N x H x W x 3, each image's own rows and columns, as N x 3 x rows x columns."""
-    (count, height), device = rows.shape, pixels.device
-    lines = to_device((np.arange(count)[:, None] * pixels.shape[1] + rows).ravel(), device)
-    strips = pixels.reshape(-1, pixels.shape[2] * 3).index_select(0, lines).view(count, height, -1)
-    wanted = to_device((columns[:, :, None] * 3 + np.arange(3)).reshape(count, 1, -1), device)
-    return strips.gather(2, wanted.expand(-1, height, -1)).view(count, height, -1, 3).permute(0, 3, 1, 2)
-
-
-def _zoom(images: Tensor, most: float, generator: np.random.Generator) -> Tensor:
-    """Takes the nearest pixel, and repeats the edge where the crop reaches past it."""
-    count, _, height, width = images.shape
-    scales = generator.uniform(1 - most, 1 + most, (2, count, 1))
-    shifts = generator.uniform(-0.5, 0.5, (2, count, 1)) * abs(1 - scales)
-    rows, columns = (
-        (((np.arange(extent) + 0.5 - extent / 2) * scale + extent * (0.5 + shift)).astype(np.int64)).clip(0, extent - 1)
-        for extent, scale, shift in zip((height, width), scales, shifts, strict=True)
-    )
-    return _resampled(images.permute(0, 2, 3, 1), rows, columns)
-
-
-def _recolour(images: Tensor, most: float, generator: np.random.Generator) -> Tensor:
-    """Saturation, contrast about mid-grey and white balance, as one affine map of each image's colours."""
-    count, _, height, width = images.shape
-    saturation, contrast = generator.uniform(1 - most, 1 + most, (2, count, 1, 1))
-    gains = generator.uniform(1 - most / 3, 1 + most / 3, (count, 1, 3))
-    mixing = (saturation * np.eye(3) + (1 - saturation) * _LUMA[:, None]) * contrast * gains
-    offset, mixing = (to_device(a.astype(np.float32), images.device) for a in (128 * (1 - contrast) * gains, mixing))
-    colours = torch.baddbmm(offset + 0.5, images.permute(0, 2, 3, 1).reshape(count, -1, 3).float(), mixing)
-    return colours.clamp_(0, 255).to(torch.uint8).view(count, height, width, 3).permute(0, 3, 1, 2)
+    strips = padded.reshape(-1, (width + 2 * pad) * 3).index_select(0, to_device(rows.ravel(), images.device))
+    wanted = to_device((columns[:, :, None] * 3 + np.arange(3)).reshape(count, 1, -1), images.device)
+    cropped = strips.view(count, height, -1).gather(2, wanted.expand(-1, height, -1))
+    return cropped.view(count, height, width, 3).permute(0, 3, 1, 2)
 
 
 def _erase(images: Tensor, chance: float, generator: np.random.Generator) -> Tensor:

@@ -1,10 +1,8 @@
 """What the methods that learn from a target's pseudo-labels have in common."""
 
-import copy
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -21,8 +19,6 @@ _RECALIBRATION_IMAGES = 2048
 
 
 class AdaptationSettings(Clustering, Settings):
-    target_start: Literal["largest", "mean"] = "largest"
-    """The target's expert starts as that of the source with the most identities, or as the mean of all."""
     recalibrate: bool = True
     """Re-estimate the statistics that serve the target before the first clustering."""
 
@@ -40,14 +36,6 @@ class Adaptation(Method):
         super().__init__(settings, pools, networks)
         self.target_domain = len(pools.sources)
         self.pseudo_labels = PseudoLabels(settings, pools.target, settings.batch_clusters)
-
-    def with_target(self, network: Network) -> Network:
-        """A copy that has an expert for the target, if it has any."""
-        network = copy.deepcopy(network)
-        if network.spec.domains:
-            largest = int(np.argmax([len(np.unique(pool.labels)) for pool in self.pools.sources]))
-            network.add_domain(like=largest if self.settings.target_start == "largest" else None)
-        return network
 
     def recalibrate(self, network: Network) -> None:
         if self.settings.recalibrate:

@@ -41,10 +41,6 @@ class Settings(Augmentation):
     """Smoothing of the cross-entropy's targets."""
     score_every: int = Field(10, ge=0)
     """Epochs between scores on the target, which is also scored at the end. 0 never scores it."""
-    frozen_stages: int = Field(0, ge=0, le=4)
-    """The stem counts as the first. Their weights stay as they start, and need no backward pass."""
-    average_share: float = Field(0.0, ge=0, le=1)
-    """The weights that are saved are their mean over this last share of the steps."""
 
     @property
     def source_identities(self) -> int:
@@ -97,7 +93,11 @@ class Method(nn.Module):
     settings_type: ClassVar[type[Settings]]
     adapts: ClassVar[bool] = False
     """Whether it continues from earlier stages' networks and trains on the target's images."""
+    trains_experts: ClassVar[bool] = True
+    """Whether it can train a network that has experts or a graph."""
     views: ClassVar[int] = 1
+    teachers_run: ClassVar[int] = 0
+    """Networks that also see each batch, without a backward pass."""
 
     def __init__(self, settings: Settings, pools: Pools, networks: Sequence[Network]) -> None:
         super().__init__()

@@ -23,7 +23,7 @@ class ClusterMemorySettings(AdaptationSettings):
     """Cosines to the centres are divided by this."""
     memory_momentum: float = Field(0.2, ge=0, lt=1)
     """How much of itself a centre keeps when its images are in a batch."""
-    camera_weight: float = Field(0.0, ge=0)
+    camera_weight: float = Field(1.0, ge=0)
     """The weight of the loss that draws an image to its cluster's centre in every camera."""
 
     @property
@@ -46,10 +46,11 @@ class ClusterMemory(Adaptation):
 
     settings_type: ClassVar[type[Settings]] = ClusterMemorySettings
     settings: ClusterMemorySettings
+    trains_experts = False
 
     def __init__(self, settings: ClusterMemorySettings, pools: Pools, networks: Sequence[Network]) -> None:
         super().__init__(settings, pools, networks)
-        self.network = self.with_target(networks[-1])
+        self.network = networks[-1]
         self._memory: dict[str, Tensor] = {}
         self._view_of_image = pools.target.labels
 

@@ -30,8 +30,6 @@ class MixNormSettings(BaselineSettings):
     """Every group has this many domains. 0 draws the size at random."""
     shared_partition: bool = False
     """All layers use one draw in a step."""
-    running: Literal["sequential", "weighted", "global"] = "sequential"
-    """How the groups' statistics enter the running ones."""
     regulariser: Literal["dcr", "centre", "none"] = "dcr"
     """DCR, the centre loss in its place, or neither."""
     dcr_weight: float = Field(0.2, ge=0)
@@ -45,9 +43,7 @@ class MixNormSettings(BaselineSettings):
 
     def grouping(self, sources: int) -> Grouping:
         largest = {"all": sources, "all_but_one": max(1, sources - 1)}.get(str(self.max_group))
-        return Grouping(
-            largest or max(1, int(self.max_group)), self.fixed_group or None, self.shared_partition, self.running
-        )
+        return Grouping(largest or max(1, int(self.max_group)), self.fixed_group or None, self.shared_partition)
 
     def title(self, has_experts: bool) -> str:
         regulariser = {"dcr": "DCR", "centre": "centre loss", "none": ""}[self.regulariser]

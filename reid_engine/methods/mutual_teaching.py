@@ -3,7 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
@@ -24,6 +24,8 @@ _IMAGES_FOR_A_CLASS_MEAN = 8
 class MutualTeachingSettings(AdaptationSettings):
     target_identities: int = Field(4, ge=2, le=4096)
     """Pseudo-identities in a batch."""
+    target_start: Literal["largest", "mean"] = "largest"
+    """The target's expert starts as that of the source with the most identities, or as the mean of all."""
     teacher_momentum: float = Field(0.999, ge=0, lt=1)
     """How much of itself a teacher keeps at each step."""
     soft_identity_weight: float = Field(0.5, ge=0, le=1)
@@ -69,7 +71,7 @@ class MutualTeachingSettings(AdaptationSettings):
 class MutualTeaching(Adaptation):
     settings_type: ClassVar[type[Settings]] = MutualTeachingSettings
     settings: MutualTeachingSettings
-    views = 2
+    views = teachers_run = 2
 
     def __init__(self, settings: MutualTeachingSettings, pools: Pools, networks: Sequence[Network]) -> None:
         """The students are the last two networks, or two copies of the only one."""
@@ -78,9 +80,16 @@ class MutualTeaching(Adaptation):
         self._source_labels = np.concatenate([pool.labels for pool in pools.sources])
         self._one_start = len(networks) == 1
         classes = pools.identities + self.pseudo_labels.capacity
-        self.students = [Heads(self.with_target(network), classes) for network in [*networks, *networks][-2:]]
+        self.students = [Heads(self._with_target(network), classes) for network in [*networks, *networks][-2:]]
         self.teachers = [copy.deepcopy(student).requires_grad_(False) for student in self.students]
         self.all_four = nn.ModuleList([*self.students, *self.teachers])  # registers them; plain lists keep their type
+
+    def _with_target(self, network: Network) -> Network:
+        network = copy.deepcopy(network)
+        if network.spec.domains:
+            largest = int(np.argmax([sampler.identities for sampler in self._samplers]))
+            network.add_domain(like=largest if self.settings.target_start == "largest" else None)
+        return network
 
     @property
     def result(self) -> Network:

@@ -11,7 +11,6 @@ from reid_engine.errors import ReidError, examples
 from reid_engine.models.spec import Spec
 from reid_engine.nn import IBN, MIBN, DomainExperts, GraphRelation, convert_to_experts, osnet, resnet
 from reid_engine.nn.domains import replace_modules
-from reid_engine.nn.instance_norms import InstanceNorm
 from reid_engine.nn.pooling import AveragePool, GeneralisedMeanPool
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -62,13 +61,10 @@ class Network(nn.Module):
         backbone = backbone or build_backbone(spec)
         self.backbone: nn.Module = backbone
         self.stage_names = backbone.stage_names
-        for stage, width in list(zip(self.stages, backbone.stage_widths, strict=True))[: spec.instance_norms]:
-            stage.add_module("instance_norm", InstanceNorm(width))
-        pooled = spec.stripes * backbone.width
-        self.width = spec.projection or pooled
+        self.width = spec.projection or backbone.width
         self.backbone_dtype = torch.float32
-        self.pool = GeneralisedMeanPool(spec.stripes) if spec.pooling == "gem" else AveragePool(spec.stripes)
-        self.projection = nn.Linear(pooled, self.width) if spec.projection else nn.Identity()
+        self.pool = GeneralisedMeanPool() if spec.pooling == "gem" else AveragePool()
+        self.projection = nn.Linear(backbone.width, self.width) if spec.projection else nn.Identity()
         self.neck = _neck(spec, self.width)
         self.graph = None
         if spec.gbr != "off":
@@ -88,13 +84,6 @@ class Network(nn.Module):
     @property
     def stages(self) -> list[nn.Module]:
         return [self.backbone.get_submodule(name) for name in self.stage_names]
-
-    def freeze(self, stages: int) -> None:
-        """Fixes the weights of the first stages, with the stem as the first of them."""
-        for name, layer in self.backbone.named_children() if stages else ():
-            if name == self.stage_names[stages - 1]:
-                return
-            layer.requires_grad_(False)
 
     def feature_maps(self, pixels: Tensor) -> Tensor:
         images = torch.addcmul(self.pixel_shift, pixels.float(), self.pixel_scale).to(self.backbone_dtype)

@@ -36,10 +36,6 @@ class Architecture(Schema):
     """What follows a ResNet's first convolution."""
     pooling: Literal["average", "gem"] = "average"
     """How the last feature map becomes a vector."""
-    stripes: int = Field(1, ge=1, le=16)
-    """Horizontal bands of that map, which are pooled apart and joined."""
-    instance_norms: int = Field(0, ge=0, le=3)
-    """Instance normalisation follows this many of the first stages."""
     height: int = Field(256, ge=32, le=1024)
     """Input height in pixels."""
     width: int = Field(128, ge=16, le=1024)

@@ -27,7 +27,6 @@ class Grouping:
     """Always this size instead of a random one."""
     shared: bool = False
     """One draw for all layers of a forward pass."""
-    running: str = "sequential"
 
     def sizes(self, domains: int) -> range:
         """The group sizes that are equally likely."""
@@ -69,21 +68,7 @@ class DomainMixNorm(_BatchNorm):
         domains = current_domains(self)
         self.last_partition = partition = self._partition(domains)
         groups = [[domains.present.index(domain) for domain in group] for group in partition]
-        if self.grouping.running == "sequential":
-            return domains.unsort(grouped_batch_norm(self, domains.sort(input), domains.sizes, groups))
-        kept = self.running_mean.clone(), self.running_var.clone()
-        output = domains.unsort(grouped_batch_norm(self, domains.sort(input), domains.sizes, groups))
-        with torch.no_grad():
-            axes, parts = [0, *range(2, input.dim())], domains.split(input)
-            groups = groups if self.grouping.running == "weighted" else [range(len(parts))]
-            self.running_mean.copy_(kept[0] * (1 - self.momentum))
-            self.running_var.copy_(kept[1] * (1 - self.momentum))
-            for group in groups:
-                rows = torch.cat([parts[index] for index in group]).float()
-                variance, mean = torch.var_mean(rows, axes)
-                self.running_mean.add_(mean, alpha=self.momentum * len(rows) / len(input))
-                self.running_var.add_(variance, alpha=self.momentum * len(rows) / len(input))
-        return output
+        return domains.unsort(grouped_batch_norm(self, domains.sort(input), domains.sizes, groups))
 
     def _partition(self, domains: BatchDomains) -> Partition:
         if self.forced_partition:

@@ -64,7 +64,7 @@ class OSNet(nn.Sequential):
 
     def __init__(self, widths: tuple[int, ...], instance_norm: bool = False) -> None:
         super().__init__()
-        stem, self.width, self.stage_widths = widths[0], widths[-1], [*widths[1:], widths[-1]]
+        stem, self.width = widths[0], widths[-1]
         norm = nn.InstanceNorm2d(stem, affine=True) if instance_norm else nn.BatchNorm2d(stem)
         self.conv1 = _named(conv=nn.Conv2d(3, stem, 7, 2, 3, bias=False), bn=norm, relu=nn.ReLU())
         self.maxpool = nn.MaxPool2d(3, 2, 1)

@@ -63,7 +63,6 @@ class ResNet(nn.Module):
         self.conv1 = _convolution(3, self.width, 7, 2)
         self.bn1 = nn.BatchNorm2d(self.width)
         self.maxpool = nn.MaxPool2d(3, 2, ceil_mode=True) if stem == "ceil_pool" else nn.MaxPool2d(3, 2, 1)
-        self.stage_widths = [width * (4 if shape.bottleneck else 1) for width in shape.widths]
         stages = zip(self.stage_names, shape.widths, shape.depths, (1, 2, 2, last_stride), strict=True)
         for name, width, depth, stride in stages:
             norm = nn.BatchNorm2d if name == "layer4" else first_norm

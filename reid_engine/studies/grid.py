@@ -75,7 +75,9 @@ def lay_out(
             # Without adaptation the target is only watched, so one model serves every target of these sources.
             watched = plan.recipe.target if recipe.adapts else first_target.setdefault(tuple(own), plan.recipe.target)
             for seed in dict.fromkeys(seeds or study.seeds):
-                fields = load_recipe(plan.recipe, {"seed": seed, "target": watched}).model_dump()
-                run = f"{slug(arm)}-seed{seed}-{digest(fields, plan.fingerprints)[:8]}"
-                cells.append(Cell(arm=arm, seed=seed, run=run, recipe=fields, scored_on=scored_on))
+                seeded = load_recipe(plan.recipe, {"seed": seed, "target": watched})
+                # Without defaults, so that a setting added in a later release leaves finished runs their names.
+                changes = seeded.model_dump_json(exclude_defaults=True)
+                run = f"{slug(arm)}-seed{seed}-{digest(changes, plan.fingerprints)[:8]}"
+                cells.append(Cell(arm=arm, seed=seed, run=run, recipe=seeded.model_dump(), scored_on=scored_on))
     return Grid(title=study.title, size=size, cells=cells)

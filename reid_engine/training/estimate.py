@@ -22,7 +22,7 @@ _TIMED_PIXELS = {"cpu": 48 * 128 * 64, "cuda": 48 * 256 * 128}
 def step_cost(settings: Settings, sources: int) -> float:
     """In images through one forward and backward pass. A teacher's forward pass costs a third of that."""
     method = METHODS[settings.method]
-    return settings.batch_images(sources) * method.views * (4 / 3 if method.adapts else 1)
+    return settings.batch_images(sources) * (method.views + method.teachers_run / 3)
 
 
 @lru_cache(maxsize=32)
@@ -48,7 +48,7 @@ def estimate_seconds(plan: Plan) -> float:
         epochs = -(-stage.steps // stage.epoch_steps)
         embedded = tested * -(-epochs // stage.score_every) if stage.score_every else 0
         if METHODS[stage.method].adapts and plan.target:
-            embedded += tested + 2 * epochs * len(plan.target.records)
+            embedded += tested + max(1, METHODS[stage.method].teachers_run) * epochs * len(plan.target.records)
         images += stage.steps * step_cost(stage, len(plan.sources)) + embedded * _EMBEDDING_COST
     precision = pick_precision(device, recipe.precision, recipe.model.width)
     return _START_SECONDS + images * _seconds_an_image(recipe.model.spec(len(plan.sources)), device, precision)

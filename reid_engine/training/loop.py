@@ -11,8 +11,6 @@ from torch import Tensor
 from reid_engine import ranks
 from reid_engine.errors import ReidError
 from reid_engine.methods.base import Method
-from reid_engine.models.network import Network
-from reid_engine.training.averaging import WeightAverage
 
 LOG_STEPS = 10
 
@@ -28,10 +26,6 @@ class Loop:
     def __init__(self, fabric: Fabric, method: Method, seed: int, stage: int) -> None:
         self.fabric, self.method, self._key = fabric, method, (seed, stage)
         self.done = 0
-        for network in method.modules():
-            if isinstance(network, Network):
-                network.freeze(method.settings.frozen_stages)
-        self._average = WeightAverage(method.result, method.settings.steps, method.settings.average_share)
         self._module = fabric.setup_module(method.to(memory_format=torch.channels_last))
         trained = [parameter for parameter in method.parameters() if parameter.requires_grad]
         settings = method.settings
@@ -63,7 +57,6 @@ class Loop:
         self._optimiser.step()
         self._adam.zero_grad()
         self.method.after_step(self.done)
-        self._average.after_step(self.done)
         self._unread.append({name: value.detach() for name, value in losses.items()})
         self.done += 1
 
@@ -92,7 +85,6 @@ class Loop:
             "done": self.done,
             "method": self.method.state_dict(),
             "optimiser": self._adam.state_dict(),
-            "average": self._average.means,
             "scaler": self.fabric.strategy.precision.state_dict(),
         }
 
@@ -100,6 +92,5 @@ class Loop:
         self.done = state["done"]
         self.method.load_state_dict(state["method"])
         self._adam.load_state_dict(state["optimiser"])
-        self._average.means = [mean.to(self.fabric.device) for mean in state["average"]]
         if state["scaler"]:
             self.fabric.strategy.precision.load_state_dict(state["scaler"])

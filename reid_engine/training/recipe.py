@@ -76,6 +76,9 @@ class Recipe(Schema):
             raise ValueError("adaptation needs an earlier stage, or start_from")
         if self.start_from and not self.adapts:
             raise ValueError("start_from is for recipes that adapt")
+        plain_only = [stage.method for stage in self.stages.values() if not METHODS[stage.method].trains_experts]
+        if plain_only and (self.model.experts or self.model.gbr != "off"):
+            raise ValueError(f"{plain_only[0]} trains on one domain, so it needs experts = false and gbr = off")
         return self
 
     @property

@@ -91,3 +91,9 @@ def test_a_study_is_laid_out_from_the_page_and_shows_its_table(app, toy, monkeyp
     ]
     reid.run_study("mixnorm-ablation", size="demo", sources=toy["sources"], targets=[toy["target"]], seeds=[0], **QUICK)
     assert app.settled().dataframe[0].value["Arm"].tolist() == ["Baseline", "DMN", "DMN + DCR"]
+
+
+def test_the_plus_recipe_is_offered_by_name_at_the_sizes_that_it_has(app):
+    app.go("train", train_method="MEFE plus")
+    assert app.code[-1].value.startswith("reid train mefe-plus-cpu --source demo-campus")
+    assert app.button_group(key="train_size_mefe-plus").options == ["CPU", "Paper"]

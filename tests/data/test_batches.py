@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from torchvision.transforms import AutoAugment, InterpolationMode
 from torchvision.transforms.autoaugment import _apply_op
 
-from reid_engine.data import augment as module
+from reid_engine.data import autoaugment as module
 from reid_engine.data.augment import Augmentation, augment
 from reid_engine.data.sampling import IdentitySampler
 

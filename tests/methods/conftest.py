@@ -9,11 +9,11 @@ from tests.support import random_network
 
 
 @pytest.fixture
-def build(toy, toy_adaptation):
+def build(toy_settings):
     """The method of a recipe's last stage, on the toy data."""
 
     def method(name, starts=1, **overrides):
-        plan = make_plan(load_recipe(name, (toy_adaptation if "mefe" in name else toy) | overrides))
+        plan = make_plan(load_recipe(name, toy_settings(name) | overrides))
         sources, model = [part.records for part in plan.sources], plan.recipe.model
         pools = Pools(sources, plan.unlabelled, model, torch.device("cpu"), "fp32")
         settings = list(plan.recipe.stages.values())[-1]

@@ -35,9 +35,9 @@ def after_two_steps(recipe, known={}):  # noqa: B006
 
 
 @pytest.mark.parametrize("name", study_names())
-def test_every_arm_runs_and_each_switch_changes_the_computation(name, toy, toy_adaptation):
+def test_every_arm_runs_and_each_switch_changes_the_computation(name, toy_settings):
     study = read_study(name)
-    overrides = (toy_adaptation if study.recipe == "mefe" else toy) | {"steps": 2, "device": "cpu", "score_every": 0}
+    overrides = toy_settings(study.recipe) | {"steps": 2, "device": "cpu", "score_every": 0}
     outcomes = [after_two_steps(study.arm_recipe(arm, "demo", overrides)) for arm in study.arms]
     assert len(set(outcomes)) == len(study.arms)
     assert all(torch.isfinite(torch.tensor(outcome[-1])) for outcome in outcomes)

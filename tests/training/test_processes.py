@@ -22,9 +22,9 @@ from tests.support import assert_same_tensors
 KILLS = int(os.environ.get("REID_KILLS", 2))
 
 
-@pytest.fixture(params=["demo-mixnorm", "demo-mefe"])
-def recipe(request, toy, toy_adaptation):
-    return load_recipe(request.param, (toy_adaptation if "mefe" in request.param else toy) | {"device": "cpu"})
+@pytest.fixture(params=["demo-mixnorm", "demo-mefe", "mefe-plus-cpu"])
+def recipe(request, toy_settings):
+    return load_recipe(request.param, toy_settings(request.param) | {"device": "cpu"})
 
 
 def interrupt(run, number, after_step, delay):
