@@ -69,9 +69,12 @@ def _entry_rows(matrix: csr_array) -> Indices:
 
 def _pair_distances(vectors: torch.Tensor, first: Indices, second: Indices) -> Vectors:
     step = max(1, 2**18 // vectors.shape[1])  # small enough to stay in cache
-    pairs = zip(torch.from_numpy(first).split(step), torch.from_numpy(second).split(step), strict=True)
-    gaps = (vectors.index_select(0, a).sub_(vectors.index_select(0, b)).square_().sum(1) for a, b in pairs)
-    return torch.cat(list(gaps)).numpy()
+    # All in place: a small result allocated between large temporaries stops the allocator from using them again.
+    distances, buffers = torch.empty(len(first)), vectors.new_empty(2, step, vectors.shape[1])
+    for *pair, out in zip(*(torch.as_tensor(each).split(step) for each in (first, second, distances)), strict=True):
+        a, b = (torch.index_select(vectors, 0, rows, out=buffers[side, : len(rows)]) for side, rows in enumerate(pair))
+        torch.sum(a.sub_(b).square_(), 1, out=out)
+    return distances.numpy()
 
 
 def encode(vectors: torch.Tensor, k1: int, k2: int, scaled: bool) -> tuple[csr_array, Vectors]:

@@ -79,6 +79,7 @@ def test_no_square_matrix_is_ever_held(work, monkeypatch):
     vectors, ids = blobs(0, 300, 20, 0.2)
     for module in (similarity, jaccard):
         monkeypatch.setattr(module, "BLOCK_VALUES", 2**18)
+        monkeypatch.setattr(module, "TILE", 512)
     monkeypatch.setattr(jaccard, "_PAIRS_AT_ONCE", 2**16)
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU], profile_memory=True) as profile:
         tracemalloc.start()
