@@ -146,6 +146,7 @@ def project(method: str, count: int, width: int) -> Work:
     from umap import UMAP
 
     vectors = inputs.embeddings(count, width, count // 6).vectors
+    warnings.simplefilter("ignore", FutureWarning)
     return Work(lambda: (UMAP if method == "UMAP" else TSNE)().fit_transform(vectors), "the library's defaults")
 
 

@@ -43,8 +43,9 @@ def same_scores(*sides: list[float]) -> Verdict:
     return gap < 1e-5, f"mAP {100 * sides[0][0]:.2f}" + f", scores within {gap:.0e}" * (len(sides) > 1)
 
 
-def same_clusters(mine: Any, theirs: Any) -> Verdict:
-    return bool((mine == theirs).all()), f"{mine.max() + 1} clusters, {(mine != theirs).sum()} labels differ"
+def same_clusters(*sides: Any) -> Verdict:
+    unlike = int((sides[0] != sides[-1]).sum())
+    return not unlike, f"{sides[0].max() + 1} clusters" + f", {unlike} labels differ" * (len(sides) > 1)
 
 
 def as_trustworthy(mine: inputs.Vectors, theirs: inputs.Vectors) -> Verdict:
@@ -98,6 +99,9 @@ def all_rows(dataset: str, device: str, weights: str) -> dict[str, Callable[[], 
         "score-2048": lambda: Row("Score, 2,048 wide", _beside_peer("score", *MARKET, 2048, False), same_scores),
         "rerank": lambda: Row("Re-rank, 2,048 wide", _beside_peer("score", *MARKET, 2048, True), same_scores, False),
         "cluster": lambda: Row("Pseudo-labels", _beside_peer("pseudo_labels", 12936, 2048), same_clusters, False),
+        "cluster-large": lambda: Row(
+            "Pseudo-labels at MSMT17's size", [partial(ours.pseudo_labels, 32621, 2048)], same_clusters, False
+        ),
         "umap": lambda: Row("UMAP", _beside_peer("project", "UMAP", 3000, 2048), as_trustworthy),
         "tsne": lambda: Row("t-SNE", _beside_peer("project", "t-SNE", 3000, 2048), as_trustworthy, False),
         "search": lambda: Row(

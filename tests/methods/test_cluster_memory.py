@@ -31,8 +31,8 @@ def test_the_losses_and_the_memory_by_hand(build):
     assert_close(memory["views"], torch.stack([moved, north, -east]))
 
 
-def test_a_batch_is_whole_clusters_of_the_target_and_each_view_has_one_camera(build):
-    method = build("mefe-plus-cpu")
+def test_a_batch_is_whole_clusters_of_the_target_and_each_view_has_one_camera(build, toy):
+    method = build("mefe-plus-cpu", target=toy["target"])
     method.before_epoch(0, None)
     target, clusters = method.pools.target, method.get_extra_state()["cluster_of_view"].numpy()
     drawn = [method.draw(np.random.default_rng(seed)) for seed in range(30)]
