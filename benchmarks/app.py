@@ -16,6 +16,7 @@ import cyclopts
 from playwright.sync_api import Page, sync_playwright
 
 import reid_engine as reid
+from benchmarks.harness import seconds
 from reid_engine.analysis.queries import browsable
 from reid_engine.retrieval.embeddings import embed_records
 from reid_engine.retrieval.evaluation import tested_images
@@ -35,12 +36,6 @@ _REID = [sys.executable, "-m", "reid_engine"]
 _IDLE = "document.querySelector('[data-test-script-state=notRunning]')"
 _SHOWN = """[...document.querySelectorAll('*')]
     .map(each => each.shadowRoot?.querySelector('.reid-strips')?.innerHTML).find(Boolean)"""
-
-
-def _seconds(action: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    action()
-    return time.perf_counter() - began
 
 
 @contextmanager
@@ -67,14 +62,14 @@ def _settle(page: Page) -> None:
 def _until_lists_change(page: Page, action: Callable[[], object]) -> float:
     _settle(page)
     page.evaluate(f"window.before = {_SHOWN}")
-    return _seconds(lambda: (action(), page.wait_for_function(f"![undefined, window.before].includes({_SHOWN})")))
+    return seconds(action, partial(page.wait_for_function, f"![undefined, window.before].includes({_SHOWN})"))
 
 
 def _open(page: Page, title: str) -> float:
     _settle(page)
     link = page.get_by_test_id("stSidebarNav").get_by_role("link", name=title)
     drawn = f"{_IDLE} && document.querySelector('h1')?.innerText == '{title}'"
-    return _seconds(lambda: (link.dispatch_event("click"), page.wait_for_function(drawn)))
+    return seconds(partial(link.dispatch_event, "click"), partial(page.wait_for_function, drawn))
 
 
 def main(model_a: str = "demo-baseline", model_b: str = "demo-mixnorm", dataset: str = "demo-target") -> None:
@@ -83,7 +78,7 @@ def main(model_a: str = "demo-baseline", model_b: str = "demo-mixnorm", dataset:
     for name in (model_a, model_b):
         embed_records(reid.load_model(name), opened, tested_images(opened))
     ask_help = partial(subprocess.run, [*_REID, "--help"], capture_output=True, check=True)
-    waits = {"reid --help": [_seconds(ask_help) for _ in range(5)]}
+    waits = {"reid --help": [seconds(ask_help) for _ in range(5)]}
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         page.set_viewport_size({"width": 1400, "height": 1100})
@@ -105,8 +100,8 @@ def main(model_a: str = "demo-baseline", model_b: str = "demo-mixnorm", dataset:
                     _open(page, title)
                 )
     print("| Wait | Median |\n|---|---|")
-    for name, seconds in waits.items():
-        print(f"| {name} | {statistics.median(seconds):.2f} s |")
+    for name, times in waits.items():
+        print(f"| {name} | {statistics.median(times):.2f} s |")
 
 
 cyclopts.run(main)

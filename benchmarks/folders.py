@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-import time
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from PIL import Image
 from streamlit.testing.v1 import AppTest
 
 import reid_engine as reid
+from benchmarks.harness import seconds
 from reid_engine.home import bundled
 
 PAGES = ("retrieval", "scores", "feature_space", "normalisation", "activation", "adaptation", "train", "library")
@@ -36,13 +37,10 @@ def _open(app: AppTest, page: str) -> None:
 def _waits(root: Path) -> dict[str, float]:
     app = AppTest.from_file(str(bundled("app") / "main.py"), default_timeout=3600)
     app.query_params.update(model_a="demo-mixnorm", model_b="demo-mixnorm", dataset=root.name)
-    steps = {"add": partial(reid.add_dataset, root, root.name), "first page, embedding included": app.run}
-    waits = {}
-    for name, step in {**steps, **{page: partial(_open, app, page) for page in PAGES}}.items():
-        began = time.perf_counter()
-        step()
-        waits[name] = time.perf_counter() - began
-    return waits
+    steps: dict[str, Callable[[], object]] = {"add": partial(reid.add_dataset, root, root.name)}
+    steps["first page, embedding included"] = app.run
+    steps |= {page: partial(_open, app, page) for page in PAGES}
+    return {name: seconds(step) for name, step in steps.items()}
 
 
 def main(*sizes: int) -> None:

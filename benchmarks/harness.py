@@ -48,6 +48,13 @@ class Row:
 _prepared: list[tuple[Work, int]] = []
 
 
+def seconds(*actions: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    for action in actions:
+        action()
+    return time.perf_counter() - began
+
+
 def _memory(field: str) -> int:
     if torch.cuda.is_initialized():
         return torch.cuda.max_memory_allocated() if field == "VmHWM" else torch.cuda.memory_allocated()

@@ -17,6 +17,9 @@ class Embeddings(NamedTuple):
     people: NDArray[np.int64]
     cameras: NDArray[np.int64]
 
+    def take(self, rows: slice) -> "Embeddings":
+        return Embeddings(self.vectors[rows], self.people[rows], self.cameras[rows])
+
 
 def embeddings(count: int, width: int, people: int) -> Embeddings:
     """Of unit length and shaped like a model's: people, cameras and poses in a few strong directions, and noise."""
@@ -39,4 +42,4 @@ def embeddings(count: int, width: int, people: int) -> Embeddings:
 
 def query_and_gallery(queries: int, gallery: int, width: int) -> tuple[Embeddings, Embeddings]:
     both = embeddings(queries + gallery, width, gallery // 21)
-    return Embeddings(*(part[:queries] for part in both)), Embeddings(*(part[queries:] for part in both))
+    return both.take(slice(queries)), both.take(slice(queries, None))

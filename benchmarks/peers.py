@@ -3,9 +3,9 @@
 import contextlib
 import io
 import os
-import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from benchmarks import inputs
-from benchmarks.harness import Work
+from benchmarks.harness import Work, seconds
 from benchmarks.inputs import SIZE, Image
 
 
@@ -27,12 +27,6 @@ def _torchreid() -> Any:
 def _resnet50(classes: int, device: str) -> Any:
     resnet = _torchreid().models.resnet
     return resnet.ResNet(classes, "triplet", resnet.Bottleneck, [3, 4, 6, 3], last_stride=1).to(device)
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
 
 
 def _workers(device: str) -> list[int]:
@@ -55,7 +49,7 @@ def embed(images: Sequence[Image], weights: str, device: str) -> Work:
 
     sample, batches = (images[:32], [2, 4, 8, 16, 32]) if device == "cpu" else (images[:3000], [64, 128, 256])
     tried = {
-        choice: min(_seconds(lambda choice=choice: run(sample, *choice)) for _ in range(2))  # type: ignore[misc]
+        choice: min(seconds(partial(run, sample, *choice)) for _ in range(2))
         for choice in product(batches, _workers(device))
     }
     batch, workers = min(tried, key=tried.__getitem__)

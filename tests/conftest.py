@@ -62,7 +62,7 @@ def toy_adaptation(toy):
 @pytest.fixture(scope="session")
 def toy_settings(toy, toy_adaptation, tmp_path_factory):
     """The overrides that make any bundled recipe small."""
-    tinted = str(write_market(tmp_path_factory.mktemp("tinted"), 9, shots=4, cast=15))
+    tinted = str(write_market(tmp_path_factory.mktemp("tinted"), 9, shots=4, cast=10))
 
     def settings(name):
         if "mefe-plus" in name:

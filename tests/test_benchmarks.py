@@ -1,6 +1,8 @@
 """The harness and its checks, on inputs too small to say anything about speed."""
 
+import sys
 from functools import partial
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -15,7 +17,9 @@ def test_the_sparse_and_the_dense_pseudo_labels_agree():
     assert not rows.same_clusters(mine, np.roll(theirs, 1))[0]
 
 
-def test_each_side_gives_its_own_result_and_memory():
+def test_each_side_gives_its_own_result_and_memory(monkeypatch):
+    # Workers import the main module, and AppTest leaves the app in its place.
+    monkeypatch.setitem(sys.modules, "__main__", ModuleType("__main__"))
     row = harness.Row(
         "", [partial(ours.score, 1500, size, 8, False) for size in (210, 20_000)], rows.same_scores, False
     )

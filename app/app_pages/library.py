@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from components import library_datasets, library_models
+from components import blocks, library_datasets, library_models
 from components.messages import guarded, plain
 from reid_engine import cache
 from reid_engine.home import home
@@ -25,13 +25,4 @@ SECTIONS = {"Datasets": library_datasets.draw, "Models": library_models.draw, "S
 
 st.title("Library", anchor=False)
 st.caption("Add and check datasets and checkpoints. Your files stay where they are.")
-section = st.segmented_control(
-    "View",
-    list(SECTIONS),
-    default="Datasets",
-    required=True,
-    label_visibility="collapsed",
-    key="library_view",
-    bind="query-params",
-)
-SECTIONS[section]()
+SECTIONS[blocks.section_picker("library", list(SECTIONS))]()

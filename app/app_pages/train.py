@@ -2,19 +2,10 @@
 
 import streamlit as st
 
-from components import new_run, runs, studies
+from components import blocks, new_run, runs, studies
 
 SECTIONS = {"New run": new_run.draw, "Runs": runs.draw, "Studies": studies.draw}
 
 st.title("Train", anchor=False)
 st.caption("Runs are separate processes. They go on when you close this tab or stop the app, and queue for the device.")
-section = st.segmented_control(
-    "View",
-    list(SECTIONS),
-    default="New run",
-    required=True,
-    label_visibility="collapsed",
-    key="train_view",
-    bind="query-params",
-)
-SECTIONS[section]()
+SECTIONS[blocks.section_picker("train", list(SECTIONS))]()

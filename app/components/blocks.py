@@ -1,6 +1,6 @@
 """Drawing the things that a view is made of, live or from the notebook."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pandas as pd
@@ -19,6 +19,12 @@ export default function ({ data, parentElement, setTriggerValue }) {
   };
 }
 """
+
+
+def section_picker(page: str, names: Sequence[str], first: str = "") -> str:
+    """The row of a page's views. The choice goes into the URL."""
+    control: dict[str, Any] = {"key": f"{page}_view", "bind": "query-params", "label_visibility": "collapsed"}
+    return str(st.segmented_control("View", names, default=first or names[0], required=True, **control))
 
 
 def strips(content: Strips, key: str, on_pick: Callable[[str], None] | None = None) -> None:

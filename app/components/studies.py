@@ -38,7 +38,7 @@ def _form() -> None:
         name = st.selectbox("Study", list(titles), first, format_func=lambda name: titles[name][0], key="study_name")
         size = st.segmented_control("Size", list(_SIZES), default="Demo", required=True, key="study_size")
         seeds = st.number_input("Seeds", 1, 10, 3, width=120, key="study_seeds")
-    left, right = st.columns(2)
+    left, right = st.columns([2, 1])
     datasets = left.multiselect("Datasets", names, names[:4], key="study_datasets")
     hint = "Each is left out in turn and scored, with the other datasets as sources."
     targets = right.multiselect("Targets", datasets, datasets[:1], help=hint, placeholder="Every dataset in turn")

@@ -48,12 +48,10 @@ class View:
         return {"label": label, "key": key, "bind": "query-params"}
 
     def sections(self, names: Sequence[str], first: str = "") -> str:
-        control = self.bound(f"{self._page}_view", "View")
-        name = st.segmented_control(
-            options=names, default=first or names[0], required=True, label_visibility="collapsed", **control
-        )
+        self._controls[f"{self._page}_view"] = "View"
+        name = blocks.section_picker(self._page, names, first)
         self.title = f"{self.title}: {name[0].lower() + name[1:] if name[1].islower() else name}"
-        return str(name)
+        return name
 
     def models_with(self, need: Need) -> list[Model]:
         """Those of A and B to which the view applies. For the others it says why not, and offers one."""
