@@ -28,7 +28,7 @@ def embed(images: Sequence[Image], weights: str, device: str, precision: str) ->
 
 
 class _Training:
-    """The last stage of a recipe, in the product's loop."""
+    """A stage of a recipe, in the product's loop."""
 
     def __init__(self, name: str, sources: Sequence[Sequence[Image]], target: Sequence[Image], **changes: Any) -> None:
         self.recipe = load_recipe(name, changes)

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
 
 from reid_engine import cache, progress
 from reid_engine.analysis.applicability import HISTORY
@@ -19,7 +18,7 @@ from reid_engine.errors import unknown_name
 from reid_engine.files import digest
 from reid_engine.models.inference import Vectors
 from reid_engine.models.model import Model
-from reid_engine.retrieval.jaccard import nearest_rows
+from reid_engine.retrieval.jaccard import nearest_rows, neighbour_graph
 from reid_engine.retrieval.similarity import prepared
 
 METHODS = ("t-SNE", "UMAP", "PCA")
@@ -71,8 +70,8 @@ def _tsne(points: torch.Tensor, start: Vectors, seed: int) -> Vectors:
 
     perplexity = min(30.0, len(points) / 8)
     nearest, squared, _ = nearest_rows(points, int(3 * perplexity + 1) + 1)
-    starts = np.arange(0, nearest.size + 1, nearest.shape[1])
-    graph = csr_array((np.sqrt(squared).ravel(), nearest.ravel(), starts), (len(points), len(points)))
+    graph = neighbour_graph(nearest)
+    graph.data = np.sqrt(squared).ravel()
     model = TSNE(perplexity=perplexity, metric="precomputed", init=1e-4 * start, random_state=seed, **_TSNE_LAYOUT)
     return np.asarray(model.fit_transform(graph))
 

@@ -52,14 +52,14 @@ def nearest_rows(vectors: torch.Tensor, count: int) -> Neighbours:
     return Neighbours(nearest.numpy(), (-best).clamp(min=0).numpy(), (-worst).clamp(min=1e-12).numpy())
 
 
-def _graph(nearest: Indices) -> csr_array:
+def neighbour_graph(nearest: Indices) -> csr_array:
     size, count = nearest.shape
     starts = np.arange(0, nearest.size + 1, count, dtype=np.int32)
     return csr_array((np.ones(nearest.size, np.float32), nearest.astype(np.int32).ravel(), starts), (size, size))
 
 
 def _reciprocal(nearest: Indices) -> csr_array:
-    graph = _graph(nearest)
+    graph = neighbour_graph(nearest)
     return csr_array(graph.multiply(graph.T))
 
 
@@ -96,7 +96,7 @@ def encode(vectors: torch.Tensor, k1: int, k2: int, scaled: bool) -> tuple[csr_a
     weights.data = np.exp(-distances / (farthest[rows] if scaled else 1))
     weights.data /= weights.sum(1)[rows]
     expansion = nearest[:, :k2]
-    averaged = csr_array(_graph(expansion) @ weights)
+    averaged = csr_array(neighbour_graph(expansion) @ weights)
     averaged.data /= expansion.shape[1]
     return averaged, farthest
 
