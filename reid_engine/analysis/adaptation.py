@@ -13,7 +13,6 @@ from reid_engine.analysis.depth import POOLED, sample_features
 from reid_engine.analysis.samples import Sample, locate
 from reid_engine.data.records import Record
 from reid_engine.errors import ReidError
-from reid_engine.models.calibration import in_content_order
 from reid_engine.models.inference import Vectors
 from reid_engine.models.model import Model
 from reid_engine.nn.gbr import USEFUL_EDGES
@@ -89,7 +88,7 @@ def pseudo_identities(model: Model) -> PseudoIdentities:
     dataset = locate(target)
     if dataset is None or len(dataset.split(target.split)) != stored.shape[1]:
         raise ReidError(f"The images of {target.name} that {model.name} adapted to are not here. Add that dataset.")
-    records, by_epoch = in_content_order(dataset.split(target.split)), {}
+    records, by_epoch = sorted(dataset.split(target.split), key=lambda record: record.path), {}
     for epoch, labels in zip(model.card.records["pseudo_labels"]["epochs"], stored, strict=True):
         members: dict[int, list[Record]] = {}
         for record, label in zip(records, labels.tolist(), strict=True):

@@ -51,7 +51,8 @@ class Adaptation(Method):
         if not kept:
             return {}, {}
         described = {"pseudo_labels": {"epochs": list(kept), "history": self.pseudo_labels.history}}
-        return described, {"pseudo_labels": torch.stack(list(kept.values()))}
+        # By path, since training's order follows the files' bytes, and the demo's differ between machines.
+        return described, {"pseudo_labels": torch.stack(list(kept.values()))[:, self.pools.target_by_path]}
 
 
 def class_means(vectors: Vectors, labels: Rows) -> Tensor:

@@ -45,6 +45,7 @@ class Pools:
             self.sources.append(self._pool(records, [label_of[record.person or ""] for record in records]))
             self.identities += len(label_of)
         self.target = self._pool(target, [-1] * len(target))
+        self.target_by_path = sorted(range(len(target)), key=lambda row: target[row].path)
         paths = [record.path for records in [*sources, target] for record in records]
         self.bank = PixelBank(paths, (architecture.height, architecture.width), architecture.resize, device)
 

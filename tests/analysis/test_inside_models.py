@@ -126,3 +126,8 @@ def test_pseudo_identities_map_back_to_their_images(toy_mefe):
     assert found.purity(2) > 0.8  # the toy people are easy, and a wrong mapping would give about 0.3
     clusters = [pseudo_identity([Record("", person) for person in people]) for people in ("aab", "ccccd")]
     assert PseudoIdentities("", {1: clusters}, 4).purity(1) == 6 / 8
+
+
+def test_the_shipped_pseudo_identities_fit_the_demo_as_this_machine_draws_it():
+    found = analysis.pseudo_identities(reid.load_model("demo-mefe"))
+    assert found.purity(max(found.by_epoch)) > 0.8  # a wrong mapping gives about 0.11
